@@ -1,0 +1,1 @@
+"""The one generation loop with its protocols, state, stops, workers and checkpoints."""

@@ -1,0 +1,80 @@
+"""The best ever seen: one genome, or a front."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from pilus.engine.population import Population
+from pilus.numerics.arrays import Flags, Floats
+from pilus.numerics.jit import kernel
+from pilus.numerics.pareto import crowding, fronts
+
+FRONT_LIMIT = 1000
+
+
+@dataclass(slots=True, eq=False)
+class Archive:
+    """The best scored genomes that were ever offered; the earliest wins a tie.
+
+    Attributes
+    ----------
+    members
+        One genome, or for several objectives a front of at most FRONT_LIMIT.
+    violation, score
+        Those of the best genome; for a front, the least of each, by its first objective.
+    gains
+        How many offers have improved it.
+    """
+
+    members: Population | None = None
+    violation: float = math.inf
+    score: float = math.inf
+    gains: int = 0
+
+    def offer(self, population: Population) -> None:
+        """Keep whatever in a population is scored and better."""
+        if population.scores.shape[1] > 1:
+            self._offer_to_front(population)
+            return
+        row = _best_row(
+            population.scores, population.violation, population.changed, self.violation, self.score
+        )
+        if row < 0:
+            return
+        self.members = population.take([row])
+        self.violation = population.violation.item(row)
+        self.score = population.scores.item(row)
+        self.gains += 1
+
+    def _offer_to_front(self, population: Population) -> None:
+        rows = np.flatnonzero(~population.changed & (population.violation < np.inf))
+        if not len(rows):
+            return
+        held = [] if self.members is None else [self.members]
+        pool = Population.joined([*held, population.take(rows)])
+        rows = np.flatnonzero(fronts(pool.scores, pool.violation) == 0)
+        rows = rows[np.lexsort(pool.scores[rows].T[::-1])]
+        scores = pool.scores[rows]
+        rows = rows[np.append(True, (scores[1:] != scores[:-1]).any(axis=1))]
+        if len(rows) > FRONT_LIMIT:
+            room = crowding(pool.scores[rows], np.zeros(len(rows), np.int64))
+            rows = rows[np.sort(np.argsort(-room, kind="stable")[:FRONT_LIMIT])]
+        self.gains += bool(rows.max() >= sum(map(len, held)))
+        self.members = pool.take(rows)
+        self.violation = self.members.violation.item(0)
+        self.score = self.members.scores.item(0)
+
+
+@kernel
+def _best_row(
+    scores: Floats, violation: Floats, changed: Flags, missed: float, score: float
+) -> int:
+    best = -1
+    for i in range(len(changed)):
+        better = violation[i] < missed or (violation[i] == missed and scores[i, 0] < score)
+        if better and not changed[i]:
+            best, missed, score = i, violation[i], scores[i, 0]
+    return best

@@ -1,0 +1,171 @@
+"""A dish (an island): its state, and how it moves through a list of steps."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from pilus.engine.archive import Archive
+from pilus.engine.population import Population
+from pilus.engine.protocols import Fitness, Memory, Space, Step, Work
+from pilus.errors import InputError
+from pilus.numerics.arrays import Flags, Floats, Ints, Stream
+from pilus.numerics.jit import kernel
+
+UNLIMITED = 2**62
+NOT_SAVED = {"saved": False}
+
+
+@dataclass(slots=True, eq=False)
+class Dish:
+    """One population with everything that can change its future.
+
+    Attributes
+    ----------
+    members
+        The living population. A step may replace it, at any size.
+    brood
+        Offspring or trials on their way in. Free for reuse once they have been admitted.
+    best
+        The best ever scored here. The loop offers it every batch, and the members after each
+        `Work`; a self-scoring step offers what it discards, if that could be better.
+    memory
+        The steps' own state, each under its own name.
+    counts
+        Tallies for the result, such as infections tried and kept.
+    generation
+        The one under way in this search; 0 during the opening.
+    step, phase
+        The place in the list of steps, and that step's earlier calls in this generation.
+    waiting
+        "members" or "brood" while that population is being scored.
+    settled
+        Set by a step when the dish has converged. Its remaining generations are skipped, unless
+        a meeting clears it.
+    allowance
+        The evaluations that a self-scoring step may use in this call.
+    cache
+        Scratch that is never saved, so it must be bit-equal to its recomputation.
+    """
+
+    index: int
+    stream: Stream
+    members: Population
+    brood: Population
+    best: Archive = field(default_factory=Archive)
+    memory: Memory = field(default_factory=dict)
+    counts: dict[str, int] = field(default_factory=dict)
+    generation: int = 0
+    step: int = 0
+    phase: int = 0
+    waiting: str = ""
+    evaluations: int = 0
+    failures: int = 0
+    settled: bool = False
+    space: Space = field(init=False, metadata=NOT_SAVED)
+    fitness: Fitness = field(init=False, metadata=NOT_SAVED)
+    allowance: int = field(default=UNLIMITED, init=False, metadata=NOT_SAVED)
+    cache: dict[str, Any] = field(default_factory=dict, init=False, metadata=NOT_SAVED)
+
+    def breed(self, parents: Ints) -> Population:
+        """Make the brood a copy of the given members, reusing its arrays where they fit."""
+        brood, members = self.brood, self.members
+        fits = len(brood.changed) == len(parents)
+        fits = fits and brood.scores.shape[1] == members.scores.shape[1]
+        for array, model in zip(brood.genes, members.genes, strict=True):
+            fits = fits and array.shape[1:] == model.shape[1:]
+        if fits:
+            brood.fill(members, parents)
+        else:
+            self.brood = members.take(parents)
+        return self.brood
+
+    def count(self, name: str, amount: int) -> None:
+        """Add to a tally."""
+        self.counts[name] = self.counts.get(name, 0) + int(amount)
+
+    def advance(self, steps: Sequence[Step]) -> Work | None:
+        """Run steps until a batch is waiting, a step reports `Work`, or none is left."""
+        while self.step < len(steps):
+            reply = steps[self.step](self)
+            if reply is None:
+                self.step += 1
+                self.phase = 0
+            elif reply is self.brood or reply is self.members:
+                self.phase += 1
+                self.waiting = "brood" if reply is self.brood else "members"
+                break
+            elif isinstance(reply, Work) and reply.evaluations <= self.allowance:
+                self.evaluations += int(reply.evaluations)
+                self.best.offer(self.members)
+                if reply.finished and not reply.starved:
+                    self.step += 1
+                    self.phase = 0
+                elif not reply.starved:
+                    self.phase += 1
+                return reply
+            else:
+                raise InputError(
+                    f"the step {steps[self.step]!r} must return None, dish.members, dish.brood "
+                    "or Work within dish.allowance"
+                )
+        return None
+
+    @property
+    def batch(self) -> Population:
+        """The population that is waiting for scores."""
+        return self.brood if self.waiting == "brood" else self.members
+
+    def unscored(self) -> Ints:
+        """The waiting rows. Once there are none, the batch is closed and the dish can advance."""
+        batch = self.batch
+        rows = batch.changed.nonzero()[0]
+        if not len(rows):
+            self.best.offer(batch)
+            self.waiting = ""
+        return rows
+
+    def commit(self, rows: Ints, values: Floats) -> None:
+        """Store what the fitness gave for some waiting rows."""
+        batch, fitness = self.batch, self.fitness
+        objectives = values.shape[1] - fitness.constrained
+        if objectives != batch.scores.shape[1]:
+            if fitness.objectives is not None or self.evaluations:
+                raise InputError(
+                    f"the fitness gave {objectives} values for a genome, where "
+                    f"{batch.scores.shape[1]} was expected; for several objectives pass "
+                    "algorithm=pilus.NSGA2() and always return the same number"
+                )
+            batch.scores = np.full((len(batch), objectives), np.inf)
+        self.failures += _commit(
+            values, rows, fitness.signs, batch.scores, batch.violation, batch.changed
+        )
+        self.evaluations += len(rows)
+
+
+@kernel
+def _commit(
+    values: Floats, rows: Ints, signs: tuple[float, ...],
+    scores: Floats, violation: Floats, changed: Flags,
+) -> int:  # fmt: skip
+    objectives = scores.shape[1]
+    constrained = values.shape[1] > objectives
+    failures = 0
+    for i in range(len(rows)):
+        row = rows[i]
+        missed = values[i, objectives] if constrained else 0.0
+        failed = np.isnan(missed)
+        for k in range(objectives):
+            scores[row, k] = signs[min(k, len(signs) - 1)] * values[i, k]
+            failed |= np.isnan(values[i, k])
+        violation[row] = missed
+        changed[row] = False
+        if failed:
+            failures += 1
+            violation[row] = np.inf
+            for k in range(objectives):
+                scores[row, k] = np.inf
+    return failures

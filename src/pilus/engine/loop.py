@@ -1,0 +1,260 @@
+"""The one generation loop, as a machine that asks for scores and is told them."""
+
+from __future__ import annotations
+
+import copy
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from time import perf_counter
+from typing import NamedTuple
+
+from pilus.engine.dish import UNLIMITED, Dish
+from pilus.engine.history import summarise
+from pilus.engine.population import Population, join
+from pilus.engine.protocols import Plan, Search, Step
+from pilus.engine.state import BETWEEN_GENERATIONS, State
+from pilus.engine.stops import Course, Stops
+from pilus.errors import InputError, check_memory
+from pilus.numerics.arrays import Floats, Ints
+from pilus.numerics.streams import new_stream
+
+IDLE_LIMIT = 1000
+NO_MARK = (math.inf, math.inf)
+
+
+class Report(NamedTuple):
+    """What the loop needs to know of a dish at the end of a generation."""
+
+    mark: tuple[float, float]
+    front_gains: int
+    summary: tuple[float, ...] | None
+
+
+def report(dish: Dish, summarised: bool) -> Report:
+    """Report on a dish, with its columns of the history if they are wanted."""
+    best = dish.best
+    gains = best.gains if dish.members.scores.shape[1] > 1 else 0
+    return Report((best.violation, best.score), gains, summarise(dish) if summarised else None)
+
+
+@dataclass(frozen=True)
+class _Populate:
+    """The first step of a search: fill the dish."""
+
+    search: Search
+
+    def __call__(self, dish: Dish) -> None:
+        search = self.search
+        if search.initial is None:
+            genes = search.space.sample(dish.stream, search.size)
+        else:
+            given = tuple(array[dish.index :: search.dishes] for array in search.initial)
+            genes = join([given, search.space.sample(dish.stream, search.size - len(given[0]))])
+        dish.members = Population.unscored(genes, search.fitness.objectives or 1)
+
+
+def _score_members(dish: Dish) -> Population | None:
+    return None if dish.phase else dish.members
+
+
+class Loop:
+    """Runs a plan until a stop. Any moment between two calls is a legal checkpoint.
+
+    Attributes
+    ----------
+    reason
+        Why it stopped; None while it runs. Setting it stops the loop.
+    alarm, attend
+        Once the clock passes `alarm`, `attend` is called at the next legal moment.
+    on_generation
+        Called after each generation.
+    share_dishes
+        Called as a generation starts. It may move the dishes along on workers.
+    """
+
+    def __init__(self, plan: Plan, stops: Stops, seed: int, state: State | None = None) -> None:
+        self.plan, self.stops = plan, stops
+        self.reason: str | None = None
+        self.alarm = math.inf
+        self.attend: Callable[[], None] = lambda: None
+        self.on_generation: Callable[[], None] | None = None
+        self.share_dishes: Callable[[], None] | None = None
+        self._budget = UNLIMITED if stops.max_evaluations is None else stops.max_evaluations
+        self.state = state or State(seed, new_stream(seed))
+        search = plan.search(self.state.memory)
+        if search is None:
+            raise InputError("the plan holds no search")
+        self._open(search, fresh=state is None)
+
+    def ask(self) -> tuple[Dish, Ints] | None:
+        """Run up to the next rows that need scores, in `dish.batch`; None once stopped."""
+        state = self.state
+        while self.reason is None:
+            if perf_counter() >= self.alarm:
+                self.attend()
+            elif state.turn == BETWEEN_GENERATIONS:
+                self._start_generation()
+            elif state.turn == len(state.dishes):
+                self._finish_generation()
+            elif (dish := state.dishes[state.turn]).waiting:
+                rows = dish.unscored()
+                if len(rows) > (left := self._budget - state.evaluations):
+                    # One generator serves a noisy batch, so a part of it would score differently.
+                    whole = dish.fitness.noisy and dish.fitness.batched and state.evaluations
+                    if left <= 0 or whole:
+                        self.reason = "max_evaluations"
+                        break
+                    rows = rows[:left]
+                if len(rows):
+                    return dish, rows
+                if self.stops.target is not None:
+                    self._check_target(dish)
+            else:
+                dish.allowance = max(self._budget - state.evaluations, 0)
+                if work := dish.advance(self.steps):
+                    state.evaluations += int(work.evaluations)
+                    if work.starved:
+                        self.reason = "max_evaluations"
+                    elif work.finished and self.stops.target is not None:
+                        self._check_target(dish)
+                elif not dish.waiting:
+                    state.turn += 1
+        return None
+
+    def tell(self, dish: Dish, rows: Ints, values: Floats) -> None:
+        """Give the values of the first of the rows that `ask` returned, or of all."""
+        dish.commit(rows, values)
+        self.state.evaluations += len(rows)
+
+    def ticket(self, dish: Dish) -> tuple[int, ...]:
+        """The name of a dish's next evaluation."""
+        return self.state.seed, self.state.search, dish.index, dish.evaluations
+
+    def close_generation(self, reports: Sequence[Report]) -> None:
+        """Count a generation, and write it in the history."""
+        state, search = self.state, self.search
+        mark, gains = NO_MARK, 0
+        for told in reports:
+            mark = min(mark, told.mark)
+            gains += told.front_gains
+        renewed, state.front_gains = gains > state.front_gains, gains
+        state.search_course.note(mark, search.tolerance, renewed)
+        if search.competes:
+            state.course.note(mark, search.tolerance, renewed)
+        else:
+            state.course.note(NO_MARK, 0.0, renewed=True)
+        state.idle = state.idle + 1 if state.evaluations == state.closed_evaluations else 0
+        state.closed_evaluations = state.evaluations
+        generation = state.course.generation
+        if generation % state.history.stride == 0:
+            state.history.add(
+                generation,
+                [
+                    (generation, state.search, index, state.evaluations, *told.summary)
+                    for index, told in enumerate(reports)
+                    if told.summary
+                ],
+            )
+
+    def _check_target(self, dish: Dish) -> None:
+        # Several dishes may run side by side, so for them only a whole generation is repeatable.
+        alone = len(self.state.dishes) == 1 and self.search.competes
+        if alone and self.stops.on_target((dish.best.violation, dish.best.score), self._sign):
+            self.reason = "target"
+
+    def _open(self, search: Search, fresh: bool) -> None:
+        """Make `search` the one under way, with new dishes or with those in the state."""
+        state = self.state
+        self.search, self._sign = search, search.fitness.signs[0]
+        if fresh:
+            state.dishes = _empty_dishes(search, state)
+            state.search_course, state.competes = Course(), search.competes
+            state.turn = state.front_gains = state.idle = 0
+        for dish in state.dishes:
+            dish.space, dish.fitness = search.space, search.fitness
+        self.steps: Sequence[Step] = search.steps
+        if state.search_course.generation < 0:
+            self.steps = (_Populate(search), *search.opening, _score_members)
+            if self.share_dishes:
+                self.share_dishes()
+
+    def _start_generation(self) -> None:
+        state, search, stops = self.state, self.search, self.stops
+        self.reason = state.ending or stops.reached(state.course, self._sign)
+        if self.reason:
+            return
+        ending = search.until.reached(state.search_course, self._sign)
+        if state.dishes[0].settled and all(dish.settled for dish in state.dishes):
+            ending = "converged"
+        if ending:
+            self._next_search(ending)
+        elif state.idle >= IDLE_LIMIT and stops.max_generations is None:
+            self.reason = "stalled"
+        else:
+            self.steps, state.turn = search.steps, 0
+            for dish in state.dishes:
+                dish.generation += 1
+                dish.step = len(search.steps) if dish.settled else 0
+            if self.share_dishes:
+                self.share_dishes()
+
+    def _finish_generation(self) -> None:
+        state = self.state
+        generation = state.search_course.generation + 1
+        if self.search.meetings and generation and not state.met:
+            state.met = True
+            for meeting in self.search.meetings:
+                if generation % meeting.every == 0:
+                    state.transfers += meeting.meet(state.dishes, state.stream)
+            for index in {transfer.recipient_dish for transfer in state.transfers}:
+                state.dishes[index].waiting = "members"
+                state.turn = min(state.turn, index)
+            return
+        generation = state.course.generation + 1
+        for transfer in state.transfers:
+            scores = state.dishes[transfer.recipient_dish].members.scores
+            state.history.add_transfer(generation, transfer, scores.item(transfer.recipient, 0))
+        summarised = generation % state.history.stride == 0
+        self.close_generation([report(dish, summarised) for dish in state.dishes])
+        state.turn, state.met, state.transfers = BETWEEN_GENERATIONS, False, []
+        if self.on_generation:
+            self.on_generation()
+
+    def _next_search(self, ending: str) -> None:
+        state = self.state
+        memory = copy.deepcopy(state.memory)
+        self.plan.absorb(memory, state.dishes, ending)
+        search = self.plan.search(memory)
+        if search is None:
+            state.ending, state.final_memory = "completed" if state.search else ending, memory
+            return
+        state.earlier, state.earlier_failures = state.best(), state.failures()
+        state.earlier_counts = state.counts()
+        state.search, state.memory = state.search + 1, memory
+        self._open(search, fresh=True)
+
+
+def _empty_dishes(search: Search, state: State) -> list[Dish]:
+    """Check a search, and make its dishes. Their first step fills them."""
+    for step in (*search.opening, *search.steps, *search.meetings):
+        if check := getattr(step, "check", None):
+            check(search.space)
+    total = search.size * search.dishes
+    if search.initial is not None and len(search.initial[0]) > total:
+        raise InputError(
+            f"{len(search.initial[0])} initial genomes do not fit a population of {total}; "
+            "give fewer, or raise the algorithm's size"
+        )
+    none = search.space.sample(new_stream(0), 0)
+    each = sum(array.itemsize * math.prod(array.shape[1:]) for array in none)
+    check_memory(f"a population of {total:,}", total * (2 * each + 64) + search.dishes * 2000)
+    return [
+        Dish(
+            index,
+            new_stream(state.seed, state.search, index),
+            Population.unscored(none),
+            Population.unscored(none),
+        )
+        for index in range(search.dishes)
+    ]

@@ -1,0 +1,50 @@
+"""The progress bar, on standard error."""
+
+from __future__ import annotations
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+from pilus.engine.state import State
+from pilus.engine.stops import Stops
+
+
+class Bar:
+    """A bar that is redrawn only when told to, and vanishes at the end."""
+
+    def __init__(self) -> None:
+        self._display = Progress(
+            BarColumn(),
+            TimeElapsedColumn(),
+            TextColumn("{task.description}", markup=False),
+            console=Console(stderr=True),
+            auto_refresh=False,
+            transient=True,
+            redirect_stdout=False,
+        )
+        self._task = self._display.add_task("", total=None)
+        self._display.start()
+
+    def show(self, text: str, share: float | None) -> None:
+        """Redraw, with the share that is done if it is known."""
+        total = None if share is None else 1.0
+        self._display.update(
+            self._task, description=text, total=total, completed=share, refresh=True
+        )
+
+    def show_run(self, state: State, stops: Stops, sign: float) -> None:
+        """Redraw for a run."""
+        generation = max(state.course.generation, 0)
+        used = (
+            (state.evaluations, stops.max_evaluations),
+            (generation, stops.max_generations),
+            (state.seconds, stops.max_time),
+        )
+        share = max((done / limit for done, limit in used if limit), default=None)
+        text = f"generation {generation:,}  evaluations {state.evaluations:,}"
+        if (best := state.best()).members is not None:
+            text += f"  best {sign * best.score:.8g}"
+        self.show(text, share)
+
+    def close(self) -> None:
+        self._display.stop()

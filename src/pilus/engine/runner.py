@@ -1,0 +1,211 @@
+"""Driving the loop: fitness calls, the clock, checkpoints, signals and the progress bar."""
+
+from __future__ import annotations
+
+import math
+import os
+import secrets
+import sys
+import warnings
+from collections.abc import Callable
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from pathlib import Path
+from time import perf_counter
+from typing import TYPE_CHECKING, Any
+
+from pilus.engine import checkpoint, signals
+from pilus.engine.loop import Loop
+from pilus.engine.population import Genes
+from pilus.engine.protocols import Plan
+from pilus.engine.rescore import check_scores
+from pilus.engine.state import State
+from pilus.engine.stops import Stops
+from pilus.errors import CheckpointError, InputError, check_count, check_positive
+from pilus.numerics.arrays import Floats, Ints
+from pilus.numerics.jit import compilations
+
+if TYPE_CHECKING:
+    from pilus.engine.progress import Bar
+
+CHECKPOINT_SECONDS = 5.0
+CHECKPOINT_COST_RATIO = 50
+TICK_SECONDS = 0.2
+RESCORED = 3
+
+
+class _Abandoned(BaseException):
+    """Raised inside a fitness call by a signal. No score of the call has been stored yet."""
+
+
+@dataclass(frozen=True)
+class Setup:
+    """How a run is carried out. Only the seed can change its answer."""
+
+    seed: int | None = None
+    workers: int = 1
+    executor: Executor | None = None
+    checkpoint: str | os.PathLike[str] | None = None
+    progress: bool | None = None
+    timeout: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.seed is not None:
+            check_count("seed", self.seed, 0)
+        if self.workers != -1:
+            check_count("workers (-1 for one a core)", self.workers)
+        if self.executor is not None and not hasattr(self.executor, "submit"):
+            raise InputError("executor must be a concurrent.futures.Executor")
+        if self.timeout is not None:
+            check_positive("timeout", self.timeout)
+
+
+class Runner:
+    """One sitting of a run: it starts afresh, or from the checkpoint if there is one.
+
+    `settings` is JSON data that describes all but the seed and stops; a checkpoint made with
+    other settings is refused.
+    """
+
+    def __init__(self, plan: Plan, stops: Stops, setup: Setup, settings: Any) -> None:
+        self.setup, self.settings = setup, settings
+        self.path = _checkpoint_file(setup.checkpoint)
+        state = self._stored_state()
+        seed = secrets.randbits(32) if setup.seed is None else int(setup.seed)
+        self.loop = Loop(plan, stops, seed, state)
+        if state is not None:
+            self._rescore()
+        self.loop.attend, self.loop.alarm = self.attend, 0.0
+        self._bar: Bar | None = None
+        self._scoring = False
+        self._started = self._clock() - self.loop.state.seconds
+        self._save_due = perf_counter() + CHECKPOINT_SECONDS
+
+    def run(self, callback: Callable[[], Any] | None = None) -> None:
+        """Run until a stop. `callback` follows each generation, and stops the run by True."""
+        loop = self.loop
+
+        def on_generation() -> None:
+            assert callback is not None
+            if callback() in (True,):
+                loop.reason = "callback"
+
+        loop.on_generation = on_generation if callback else None
+        try:
+            with signals.caught(self._interrupt, terminate=self.path is not None):
+                self._score_batches()
+                self.finish()
+        finally:
+            if self._bar:
+                self._bar.close()
+
+    def score(self, genes: Genes, rows: Ints, ticket: tuple[int, ...]) -> Floats:
+        """Score genomes outside the loop, and outside its count."""
+        return self.loop.search.fitness.score(genes, rows, ticket)
+
+    def attend(self) -> None:
+        """Look at the clock, and do what is due."""
+        loop, now = self.loop, perf_counter()
+        state, limit = loop.state, loop.stops.max_time
+        state.seconds = self._clock() - self._started
+        left = math.inf if limit is None else limit - state.seconds
+        if left <= 0 and state.evaluations:
+            loop.reason = loop.reason or "max_time"
+        if self.path and now >= self._save_due:
+            self.save()
+        if self._bar is None and state.seconds > TICK_SECONDS and self._wants_bar():
+            from pilus.engine.progress import Bar
+
+            self._bar = Bar()
+        if self._bar:
+            self._bar.show_run(state, loop.stops, loop.search.fitness.signs[0])
+        loop.alarm = perf_counter() + min(TICK_SECONDS, max(left, 1e-3))
+
+    def finish(self) -> None:
+        """Stop the clock, and save."""
+        self.loop.state.seconds = self._clock() - self._started
+        self.save()
+
+    def save(self) -> None:
+        """Write the checkpoint, if there is to be one. A full disk does not end the run."""
+        if self.path is None or not self.loop.state.evaluations:
+            return
+        began = perf_counter()
+        try:
+            checkpoint.save(self.path, self.loop.state, self.settings)
+        except OSError as error:
+            message = f"could not write {self.path} ({error}); the last good checkpoint stands"
+            warnings.warn(message, RuntimeWarning, stacklevel=2)
+        now = perf_counter()
+        self._save_due = now + max(CHECKPOINT_SECONDS, CHECKPOINT_COST_RATIO * (now - began))
+
+    def _score_batches(self) -> None:
+        loop = self.loop
+        most = 1
+        while asked := loop.ask():
+            dish, rows = asked
+            fitness = dish.fitness
+            if len(rows) > most and not fitness.batched:
+                rows = rows[:most]
+            began = perf_counter()
+            try:
+                self._scoring = not fitness.compiled
+                values = fitness.score(dish.batch.genes, rows, loop.ticket(dish))
+                self._scoring = False
+            except _Abandoned:
+                return
+            except Exception:
+                self._scoring = False
+                self.finish()
+                raise
+            # Slices of a slow batch let the clock, checkpoints and signals through.
+            rate = len(rows) / (perf_counter() - began + 1e-9)
+            most = min(int(rate * TICK_SECONDS) + 1, 16 * most)
+            loop.tell(dish, rows, values)
+
+    def _interrupt(self) -> None:
+        self.loop.reason = "interrupted"
+        if self._scoring:
+            self._scoring = False
+            raise _Abandoned
+
+    def _clock(self) -> float:
+        return perf_counter() - compilations.seconds
+
+    def _wants_bar(self) -> bool:
+        if self.setup.progress is None:
+            return sys.stderr is not None and sys.stderr.isatty()
+        return self.setup.progress
+
+    def _stored_state(self) -> State | None:
+        if self.path is None or not self.path.exists():
+            return None
+        state = checkpoint.load(self.path, self.settings)
+        if self.setup.seed not in (None, state.seed):
+            raise CheckpointError(
+                f"{self.path} is from a run with seed {state.seed}, not {self.setup.seed}; "
+                "use that seed, or another checkpoint"
+            )
+        return state
+
+    def _rescore(self) -> None:
+        """Score a few stored genomes again, to catch a fitness function that was edited."""
+        if difference := check_scores(self.loop, RESCORED):
+            raise CheckpointError(
+                f"{self.path} is from another fitness function or other data: {difference}. "
+                "Restore them or use another checkpoint; a stochastic fitness needs noisy=True"
+            )
+
+
+def _checkpoint_file(given: str | os.PathLike[str] | None) -> Path | None:
+    if given is None:
+        return None
+    path = Path(given).absolute()
+    path = path / checkpoint.FILE_NAME if path.is_dir() else path
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot write the checkpoint {path}: {error.strerror}") from error
+    if not os.access(path.parent, os.W_OK):
+        raise InputError(f"cannot write the checkpoint {path}: its folder is read-only")
+    return path

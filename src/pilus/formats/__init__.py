@@ -1,0 +1,1 @@
+"""File readers and writers, each once, to and from plain arrays."""

@@ -1,0 +1,1 @@
+"""The compiler decorator, random streams and vector math."""

@@ -1,0 +1,139 @@
+"""Random streams: SplitMix64 (Steele, Lea and Flood 2014), with its state in a one-word array."""
+
+from __future__ import annotations
+
+import hashlib
+import math
+
+import numpy as np
+
+from pilus.numerics.arrays import Array, Floats, Ints, Stream
+from pilus.numerics.jit import kernel
+
+
+def new_stream(*path: int) -> Stream:
+    """Make the stream named by a seed and a path below it, such as (seed, search, dish)."""
+    digest = hashlib.blake2b(repr([int(part) for part in path]).encode(), digest_size=8).digest()
+    return np.array([int.from_bytes(digest, "little")], np.uint64)
+
+
+def generator(stream: Stream) -> np.random.Generator:
+    """Draw a NumPy generator from a stream, for code that is not compiled."""
+    return np.random.default_rng(int(bits(stream)))
+
+
+@kernel(inline=True)
+def bits(stream: Stream) -> np.uint64:
+    """Draw 64 random bits."""
+    z: np.uint64 = stream[0] + np.uint64(0x9E3779B97F4A7C15)
+    stream[0] = z
+    z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return z ^ (z >> np.uint64(31))
+
+
+@kernel(inline=True)
+def uniform(stream: Stream) -> float:
+    """Draw from [0, 1)."""
+    return float(np.int64(bits(stream) >> np.uint64(11))) * 2.0**-53
+
+
+@kernel(inline=True)
+def below(stream: Stream, count: int) -> int:
+    """Draw a whole number from 0 to count - 1, for a count of up to 2**53."""
+    return int(uniform(stream) * count)
+
+
+@kernel(inline=True)
+def other_than(stream: Stream, count: int, excluded: int) -> int:
+    """Draw from 0 to count - 1 without `excluded`; count is at least 2."""
+    drawn = below(stream, count - 1)
+    return drawn + (drawn >= excluded)
+
+
+@kernel(inline=True)
+def exponential(stream: Stream) -> float:
+    """Draw an exponential variate of mean 1."""
+    return -math.log(1.0 - uniform(stream))
+
+
+@kernel
+def normal(stream: Stream) -> float:
+    """Draw a standard normal variate by the polar method."""
+    while True:
+        x = 2.0 * uniform(stream) - 1.0
+        y = 2.0 * uniform(stream) - 1.0
+        square = x * x + y * y
+        if 0.0 < square < 1.0:
+            return x * math.sqrt(-2.0 * math.log(square) / square)
+
+
+@kernel
+def gamma(stream: Stream, shape: float) -> float:
+    """Draw a gamma variate of the given shape and of mean 1 (Marsaglia and Tsang 2000)."""
+    d = (shape + 1.0 if shape < 1.0 else shape) - 1.0 / 3.0
+    while True:
+        x = normal(stream)
+        v = (1.0 + x / math.sqrt(9.0 * d)) ** 3
+        if v > 0.0 and -exponential(stream) < 0.5 * x * x + d - d * v + d * math.log(v):
+            boost = math.exp(-exponential(stream) / shape) if shape < 1.0 else 1.0
+            return d * v * boost / shape
+
+
+@kernel
+def shuffle(stream: Stream, items: Array) -> None:
+    """Put a 1-D array in random order, in place."""
+    for i in range(len(items) - 1, 0, -1):
+        j = below(stream, i + 1)
+        items[i], items[j] = items[j], items[i]
+
+
+@kernel
+def integers(stream: Stream, count: int, size: int) -> Ints:
+    """Draw `size` numbers from 0 to count - 1, with replacement."""
+    drawn = np.empty(size, np.int64)
+    for i in range(size):
+        drawn[i] = below(stream, count)
+    return drawn
+
+
+@kernel
+def distinct(stream: Stream, count: int, size: int) -> Ints:
+    """Draw `size` different numbers from 0 to count - 1, in random order."""
+    items = np.empty(count, np.int64)
+    for i in range(count):
+        items[i] = i
+    for i in range(size):
+        j = i + below(stream, count - i)
+        items[i], items[j] = items[j], items[i]
+    return items[:size]
+
+
+@kernel
+def weighted(stream: Stream, weights: Floats, size: int) -> Ints:
+    """Draw `size` indices in proportion to finite weights >= 0; evenly if all are zero."""
+    count = len(weights)
+    totals = np.empty(count)
+    total = 0.0
+    for i in range(count):
+        total += weights[i]
+        totals[i] = total
+    if not total > 0.0:
+        return integers(stream, count, size)
+    # guide[k] is where the search for a draw in the k-th equal slice of the wheel starts.
+    guide = np.empty(count, np.int64)
+    at = 0
+    for k in range(count):
+        while at < count - 1 and totals[at] <= total * (k / count):
+            at += 1
+        guide[k] = at
+    drawn = np.empty(size, np.int64)
+    for i in range(size):
+        u = uniform(stream)
+        at = guide[int(u * count)]
+        point = u * total
+        at += (totals[at] <= point) & (at < count - 1)
+        while totals[at] <= point and at < count - 1:
+            at += 1
+        drawn[i] = at
+    return drawn
