@@ -1,0 +1,1 @@
+"""Named algorithms, as lists of steps."""

@@ -1,0 +1,16 @@
+"""What `minimize` asks of an algorithm."""
+
+from __future__ import annotations
+
+from typing import Protocol, runtime_checkable
+
+from pilus.engine.population import Genes
+from pilus.engine.protocols import Fitness, Plan, Space
+
+
+@runtime_checkable
+class Algorithm(Protocol):
+    """Settings that become a plan. One that sets ``pareto = True`` takes several objectives."""
+
+    def plan(self, space: Space, fitness: Fitness, initial: Genes | None) -> Plan:
+        """The steps, or the searches, for this task."""

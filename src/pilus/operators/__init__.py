@@ -1,0 +1,1 @@
+"""Selection, crossover, mutation, survival and gene transfer, as steps."""

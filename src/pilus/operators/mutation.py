@@ -1,0 +1,214 @@
+"""Mutation of the brood, in place."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import ClassVar, cast
+
+import numpy as np
+
+from pilus.engine.dish import Dish
+from pilus.errors import check_positive, check_rate
+from pilus.numerics.arrays import Array, Flags, Floats, Ints, Stream
+from pilus.numerics.jit import kernel
+from pilus.numerics.streams import below, exponential, normal, other_than, uniform
+from pilus.operators.suits import NUMBERS, VECTORS, Suited
+from pilus.spaces.permutation import Permutation
+from pilus.spaces.vectors import Bits, Vector, draw_gene
+
+_FLIP, _REDRAW, _GAUSSIAN, _POLYNOMIAL = range(4)
+
+
+@dataclass(frozen=True)
+class _Mutation(Suited):
+    """Where mutations fall.
+
+    `gene_rate` is each gene's chance. `rate` is each chromosome's chance of one mutation at a
+    random gene. With both, a chromosome is chosen at `rate` and its genes at `gene_rate`. With
+    neither, each gene's chance is one over their number.
+    """
+
+    gene_rate: float | None = None
+    rate: float | None = None
+
+    def __post_init__(self) -> None:
+        for name, value in ("gene_rate", self.gene_rate), ("the mutation rate", self.rate):
+            if value is not None:
+                check_rate(name, value)
+
+    def sites(self, dish: Dish) -> Array:
+        """Draw the (row, locus) of each mutation."""
+        count, size = dish.brood.genes[0].shape
+        if self.rate is None:
+            rate = 1 / size if self.gene_rate is None else float(self.gene_rate)
+            return _sites(dish.stream, count, size, rate)
+        rows = _sites(dish.stream, count, 1, float(self.rate))
+        if self.gene_rate is None:
+            return _one_locus_each(dish.stream, rows, size)
+        sites = _sites(dish.stream, len(rows), size, float(self.gene_rate))
+        sites[:, 0] = rows[sites[:, 0], 0]
+        return sites
+
+
+@dataclass(frozen=True)
+class _GeneMutation(_Mutation):
+    kind: ClassVar[int]
+
+    def __call__(self, dish: Dish) -> None:
+        space, brood = cast(Vector, dish.space), dish.brood
+        _change_genes(
+            dish.stream, brood.genes[0], brood.changed, self.sites(dish),
+            self.kind, self.width(), space.low, space.high, space.whole,
+        )  # fmt: skip
+
+    def width(self) -> float:
+        return 0.0
+
+
+@dataclass(frozen=True)
+class BitFlip(_GeneMutation):
+    """Flip bits, at `gene_rate` a gene or `rate` a chromosome."""
+
+    spaces = (Bits,)
+    kind = _FLIP
+
+
+@dataclass(frozen=True)
+class Redraw(_GeneMutation):
+    """Draw genes anew within their bounds, at `gene_rate` a gene or `rate` a chromosome."""
+
+    spaces = VECTORS
+    kind = _REDRAW
+
+
+@dataclass(frozen=True)
+class Gaussian(_GeneMutation):
+    """Add normal noise of `sigma` times a gene's range, reflected at the bounds."""
+
+    sigma: float = 0.1
+    spaces = NUMBERS
+    kind = _GAUSSIAN
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_positive("sigma", self.sigma)
+
+    def width(self) -> float:
+        return float(self.sigma)
+
+
+@dataclass(frozen=True)
+class Polynomial(_GeneMutation):
+    """Deb's bounded polynomial mutation. A larger `eta` makes smaller steps."""
+
+    eta: float = 20.0
+    spaces = NUMBERS
+    kind = _POLYNOMIAL
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_positive("eta", self.eta)
+
+    def width(self) -> float:
+        return float(self.eta)
+
+
+@dataclass(frozen=True)
+class Swap(_Mutation):
+    """Exchange a position with a random other, at `gene_rate` a position or `rate` a genome."""
+
+    spaces = (Permutation,)
+
+    def __call__(self, dish: Dish) -> None:
+        _reorder(dish.stream, dish.brood.genes[0], dish.brood.changed, self.sites(dish), False)
+
+
+@dataclass(frozen=True)
+class Inversion(_Mutation):
+    """Reverse the run from a position to a random other."""
+
+    spaces = (Permutation,)
+
+    def __call__(self, dish: Dish) -> None:
+        _reorder(dish.stream, dish.brood.genes[0], dish.brood.changed, self.sites(dish), True)
+
+
+@kernel
+def _sites(stream: Stream, count: int, size: int, rate: float) -> Array:
+    """Draw the gap to each next site, not a number for every gene."""
+    total = count * size
+    expected = total * rate
+    room = min(total, int(expected + 12.0 * math.sqrt(expected) + 40.0))
+    sites = np.empty((room, 2), np.int32)
+    mean_gap = -1.0 / math.log1p(-rate) if rate > 0.0 else np.inf
+    place, found = -1.0, 0
+    while found < room:
+        place += 1.0 + np.floor(exponential(stream) * mean_gap)
+        if not place < total:
+            break
+        row = int((place + 0.5) / size)
+        sites[found, 0], sites[found, 1] = row, int(place) - row * size
+        found += 1
+    return sites[:found]
+
+
+@kernel
+def _one_locus_each(stream: Stream, sites: Ints, size: int) -> Ints:
+    for i in range(len(sites)):
+        sites[i, 1] = below(stream, size)
+    return sites
+
+
+@kernel
+def _change_genes(
+    stream: Stream, genes: Array, changed: Flags, sites: Array,
+    kind: int, width: float, low: Floats, high: Floats, whole: bool,
+) -> None:  # fmt: skip
+    for i in range(len(sites)):
+        row, locus = sites[i, 0], sites[i, 1]
+        old = float(genes[row, locus])
+        if kind == _FLIP:
+            new = 1.0 - old
+        elif kind == _REDRAW:
+            new = draw_gene(stream, low[locus], high[locus], whole)
+        else:
+            new = _nudge(stream, old, kind, width, low[locus], high[locus], whole)
+        genes[row, locus] = new
+        changed[row] |= new != old
+
+
+@kernel
+def _nudge(
+    stream: Stream, old: float, kind: int, width: float, low: float, high: float, whole: bool
+) -> float:
+    span = high - low
+    if span == 0.0:
+        return old
+    place = (old - low) / span
+    if kind == _GAUSSIAN:
+        step = 1.0 - abs(1.0 - (place + width * normal(stream)) % 2.0) - place
+    else:
+        u = 2.0 * uniform(stream)
+        side, u, near = (-1.0, u, place) if u < 1.0 else (1.0, 2.0 - u, 1.0 - place)
+        power = width + 1.0
+        step = side * (1.0 - (u + (1.0 - u) * (1.0 - near) ** power) ** (1.0 / power))
+    step *= span
+    if whole:  # a step of less than one half would be rounded away
+        step = math.copysign(max(np.rint(abs(step)), 1.0), step)
+    return min(max(old + step, low), high)
+
+
+@kernel
+def _reorder(stream: Stream, genes: Array, changed: Flags, sites: Array, reverse: bool) -> None:
+    size = genes.shape[1]
+    for i in range(len(sites) if size > 1 else 0):
+        row, locus = sites[i, 0], sites[i, 1]
+        other = other_than(stream, size, locus)
+        first, last = min(locus, other), max(locus, other)
+        for k in range((last - first + 1) // 2 if reverse else 1):
+            genes[row, first + k], genes[row, last - k] = (
+                genes[row, last - k],
+                genes[row, first + k],
+            )
+        changed[row] = True

@@ -1,0 +1,99 @@
+"""Selection: from a ranking key, lowest best, to the indices of parents."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from pilus.engine.dish import Dish
+from pilus.errors import check_count
+from pilus.numerics.arrays import Floats, Ints, Stream
+from pilus.numerics.jit import kernel
+from pilus.numerics.streams import below, weighted
+
+
+class Selection(Protocol):
+    def choose(self, stream: Stream, key: Floats, count: int) -> Ints:
+        """Draw `count` parents, in random order."""
+
+
+@dataclass(frozen=True)
+class Tournament:
+    """The best of `size` drawn with replacement."""
+
+    size: int = 2
+
+    def __post_init__(self) -> None:
+        check_count("the tournament's size", self.size)
+
+    def choose(self, stream: Stream, key: Floats, count: int) -> Ints:
+        return _tournament(stream, key, count, self.size)
+
+
+@dataclass(frozen=True)
+class Roulette:
+    """In proportion to the lead over the worst, so that negative values and minimising work.
+
+    With `raw`, in proportion to max(fitness, 0) of a maximised fitness, as in PETRI's paper.
+    Where no fitness is positive, and so for most minimised ones, the lead is used after all.
+    """
+
+    raw: bool = False
+
+    def choose(self, stream: Stream, key: Floats, count: int) -> Ints:
+        return _roulette(stream, key, count, self.raw)
+
+
+@dataclass(frozen=True)
+class Rank:
+    """Linear ranking: rank i of n, from 1, has probability 2 (n - i + 1) / (n (n + 1))."""
+
+    def choose(self, stream: Stream, key: Floats, count: int) -> Ints:
+        ordered = np.sort(key)
+        ranks = (ordered.searchsorted(key, "left") + ordered.searchsorted(key, "right") - 1) / 2
+        return weighted(stream, len(key) - ranks, count)
+
+
+@dataclass(frozen=True)
+class Select:
+    """The step that makes the brood: copies of `count` parents, by default one a member."""
+
+    selection: Selection
+    count: int | None = None
+
+    def __call__(self, dish: Dish) -> None:
+        key = dish.members.key()
+        dish.breed(self.selection.choose(dish.stream, key, self.count or len(key)))
+
+
+@kernel
+def _tournament(stream: Stream, key: Floats, count: int, size: int) -> Ints:
+    parents = np.empty(count, np.int64)
+    for i in range(count):
+        winner = below(stream, len(key))
+        for _ in range(size - 1):
+            rival = below(stream, len(key))
+            winner += (rival - winner) * (key[rival] < key[winner])
+        parents[i] = winner
+    return parents
+
+
+@kernel
+def _roulette(stream: Stream, key: Floats, count: int, raw: bool) -> Ints:
+    best, worst = np.inf, -np.inf
+    for value in key:
+        best = min(best, value)
+        worst = max(worst, value) if value < np.inf else worst
+    base = 0.0 if raw and best < 0.0 else worst
+    weights = np.empty(len(key))
+    if best == -np.inf or best >= base:
+        for i in range(len(key)):
+            weights[i] = key[i] == best
+    else:
+        # Halves keep a difference finite, and the scale keeps the sum so.
+        span = 0.5 * base - 0.5 * best
+        for i in range(len(key)):
+            weights[i] = max(0.5 * base - 0.5 * key[i], 0.0) / span
+    return weighted(stream, weights, count)

@@ -1,0 +1,66 @@
+"""A fitness with its space and direction, and the compiled form of the built-in ones."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pilus.errors import InputError
+from pilus.numerics.arrays import Array, Floats, Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """All that `pilus.optimize` and `pilus optimize FILE.py:NAME` need.
+
+    Attributes
+    ----------
+    direction
+        "minimize" or "maximize", or one of them for each objective. With None the call decides,
+        and the command line minimises.
+    vectorized, noisy, constraints
+        As for `pilus.minimize`.
+    optimum
+        The best value, where it is known.
+    """
+
+    fitness: Callable[..., Any]
+    space: Any
+    direction: str | Sequence[str] | None = None
+    vectorized: bool = False
+    noisy: bool = False
+    constraints: Sequence[Callable[..., Any]] = ()
+    name: str = ""
+    optimum: float | None = None
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self.fitness(*arguments)
+
+
+@dataclass(frozen=True, eq=False)
+class Compiled:
+    """A built-in function of `size` genes: ``batch(genes, rows, *data)`` gives (rows, values).
+
+    Called from Python it takes one genome, or a 2-D array of them.
+    """
+
+    name: str
+    size: int
+    batch: Callable[..., Floats] = field(repr=False)
+    data: tuple[Any, ...] = ()
+
+    def score(self, genes: Array, rows: Ints) -> Floats:
+        return self.batch(genes, rows, *self.data)
+
+    def __call__(self, genomes: ArrayLike) -> Any:
+        given = np.asarray(genomes, np.float64)
+        if given.ndim not in (1, 2) or given.shape[-1] != self.size:
+            raise InputError(f"{self.name} takes {self.size} genes, not the shape {given.shape}")
+        genes = np.array(given, order="C", ndmin=2)
+        values = self.score(genes, np.arange(len(genes)))
+        values = values[:, 0] if values.shape[1] == 1 else values
+        return values if given.ndim == 2 else values[0]

@@ -1,0 +1,1 @@
+"""The kinds of genome that `minimize` searches."""

@@ -1,0 +1,240 @@
+"""Fixed-length vectors of bits, integers or reals. A piece is a run or a set of loci."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pilus.engine.population import Genes
+from pilus.engine.protocols import Pieces
+from pilus.errors import InputError, check_count, check_memory
+from pilus.numerics.arrays import Array, Flags, Floats, Ints, Stream
+from pilus.numerics.jit import kernel
+from pilus.numerics.streams import below, uniform
+
+DIVERSITY_PAIRS = 8
+DIVERSITY_LOCI = 64
+
+
+@dataclass(frozen=True, eq=False, init=False)
+class Rows:
+    """A space whose genome is one row of one array."""
+
+    size: int
+    stored: ClassVar[type]
+    shown: ClassVar[type]
+
+    def matrix(self, genes: Genes, rows: Ints) -> Array:
+        """Many genomes as the user sees them, in a new 2-D array."""
+        return genes[0].take(rows, 0).astype(self.shown, copy=False)
+
+    def decode(self, genes: Genes, row: int) -> Array:
+        return np.array(genes[0][row], self.shown)
+
+    def encode(self, genomes: Sequence[Any]) -> Genes:
+        try:
+            values = np.array(genomes, np.float64, ndmin=2)
+        except (TypeError, ValueError):
+            values = np.empty(0)
+        if values.ndim != 2 or values.shape[1] != self.size:
+            raise InputError(f"each genome must be {self.size} numbers")
+        valid = self.valid(values)
+        if not valid.all():
+            row = int(np.argmin(valid))
+            raise InputError(f"the genome {values[row]} is not in the space {self!r}")
+        return (values.astype(self.stored, order="C"),)
+
+    def valid(self, values: Floats) -> Flags:
+        """Which rows are genomes of this space."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True, eq=False, init=False, repr=False)
+class Vector(Rows):
+    """Genes with a bound on each side; `low` and `high` hold one entry a gene."""
+
+    low: Floats
+    high: Floats
+    whole: ClassVar[bool] = True
+    _scale: Floats = field(repr=False)
+
+    def __init__(self, low: ArrayLike, high: ArrayLike, size: int | None = None) -> None:
+        if size is not None:
+            check_count("size", size)
+            check_memory(f"a genome of {size:,} genes", 64 * size)
+        try:
+            lows, highs = np.asarray(low, np.float64), np.asarray(high, np.float64)
+            size = max(lows.size, highs.size) if size is None else size
+            lows, highs = np.full(size, lows), np.full(size, highs)
+        except (TypeError, ValueError):
+            raise InputError(
+                "low and high must be numbers, or lists with one number for each gene"
+            ) from None
+        check_count("size", size)
+        with np.errstate(all="ignore"):
+            width = highs - lows
+        faults = {
+            "must be finite": ~np.isfinite(width),
+            "are reversed; give low first": width < 0,
+            "must be whole numbers within 2**52": self.whole
+            & ((np.rint([lows, highs]) != [lows, highs]) | (np.abs([lows, highs]) > 2**52)).any(0),
+        }
+        for fault, genes in faults.items():
+            if genes.any():
+                at = int(np.argmax(genes))
+                raise InputError(f"the bounds {lows[at]:g} and {highs[at]:g} of gene {at} {fault}")
+        scale = 1 / np.where(width > 0, width, 1)
+        vars(self).update(size=int(size), low=lows, high=highs, _scale=scale)
+
+    def __repr__(self) -> str:
+        low, high = (f"{b[0]:g}" if np.ptp(b) == 0 else str(b) for b in (self.low, self.high))
+        return f"{type(self).__name__}({low}, {high}, size={self.size})"
+
+    def valid(self, values: Floats) -> Flags:
+        valid = (self.low <= values) & (values <= self.high)
+        if self.whole:
+            valid &= values == np.rint(values)
+        return np.asarray(valid.all(axis=1))
+
+    def sample(self, stream: Stream, count: int) -> Genes:
+        genes: Array = np.empty((count, self.size), self.stored)
+        _sample(stream, genes, self.low, self.high, self.whole)
+        return (genes,)
+
+    def cut(self, stream: Stream, genes: Genes, rows: Ints, lengths: Ints, start: int) -> Pieces:
+        """Pieces as (loci, values, lengths): runs on a circular chromosome."""
+        return cut_runs(stream, genes[0], rows, lengths, start)
+
+    def transcribe(
+        self, stream: Stream, genes: Genes, rows: Ints, lengths: Ints, borrowed: Ints
+    ) -> Pieces:
+        """Pieces of random genes at scattered loci; borrowed[i] of them come from rows[i]."""
+        (random,) = self.sample(stream, len(rows))
+        return _transcribe(stream, genes[0], random, rows, lengths, borrowed)
+
+    def splice(
+        self, stream: Stream, pieces: Pieces, which: Ints, genes: Genes, rows: Ints
+    ) -> Flags:
+        """Write each piece over the same loci."""
+        return _splice(pieces[0], pieces[1], pieces[2], which, genes[0], rows)
+
+    def diversity(self, genes: Genes) -> float:
+        """The mean distance between a few pairs of genomes, as a share of each gene's range."""
+        return mean_distance(genes[0], self._scale)
+
+
+class Real(Vector):
+    """Floats from `low` to `high`, which are numbers or lists with one bound a gene."""
+
+    stored = shown = np.float64
+    whole = False
+
+
+class Integer(Vector):
+    """Whole numbers from `low` to `high`, both included."""
+
+    stored = shown = np.int64
+
+
+class Bits(Vector):
+    """Zeros and ones. They are stored as bytes and shown as int64, in which sums do not wrap."""
+
+    stored = np.int8
+    shown = np.int64
+
+    def __init__(self, size: int) -> None:
+        check_count("size", size)
+        super().__init__(0, 1, size)
+
+    def __repr__(self) -> str:
+        return f"Bits({self.size})"
+
+
+@kernel(inline=True)
+def draw_gene(stream: Stream, low: float, high: float, whole: bool) -> float:
+    """Draw a gene uniformly within its bounds."""
+    offset = uniform(stream) * (high - low + whole)
+    return min(low + (np.floor(offset) if whole else offset), high)
+
+
+@kernel
+def _sample(stream: Stream, genes: Array, low: Floats, high: Floats, whole: bool) -> None:
+    for row in range(genes.shape[0]):
+        for locus in range(genes.shape[1]):
+            genes[row, locus] = draw_gene(stream, low[locus], high[locus], whole)
+
+
+@kernel
+def _blank_pieces(genes: Array, lengths: Ints) -> tuple[Array, Array, Ints]:
+    counts = np.empty(len(lengths), np.int64)
+    widest = 0
+    for i in range(len(lengths)):
+        counts[i] = min(lengths[i], genes.shape[1])
+        widest = max(widest, counts[i])
+    shape = len(lengths), widest
+    return np.zeros(shape, np.int32), np.zeros(shape, genes.dtype), counts
+
+
+@kernel
+def cut_runs(
+    stream: Stream, genes: Array, rows: Ints, lengths: Ints, start: int
+) -> tuple[Array, Array, Ints]:
+    """Copy a run from each row, wrapping around its end."""
+    size = genes.shape[1]
+    loci, values, counts = _blank_pieces(genes, lengths)
+    for i in range(len(rows)):
+        locus = below(stream, size) if start < 0 else start % size
+        for k in range(counts[i]):
+            loci[i, k], values[i, k] = locus, genes[rows[i], locus]
+            locus = locus + 1 if locus + 1 < size else 0
+    return loci, values, counts
+
+
+@kernel
+def _transcribe(
+    stream: Stream, genes: Array, random: Array, rows: Ints, lengths: Ints, borrowed: Ints
+) -> tuple[Array, Array, Ints]:
+    size = genes.shape[1]
+    loci, values, counts = _blank_pieces(genes, lengths)
+    order = np.arange(size)
+    for i in range(len(rows)):
+        for k in range(counts[i]):
+            other = k + below(stream, size - k)
+            order[k], order[other] = order[other], order[k]
+            loci[i, k] = order[k]
+            values[i, k] = genes[rows[i], order[k]] if k < borrowed[i] else random[i, order[k]]
+    return loci, values, counts
+
+
+@kernel
+def _splice(
+    loci: Array, values: Array, counts: Ints, which: Ints, genes: Array, rows: Ints
+) -> Flags:
+    changed = np.empty(len(rows), np.bool_)
+    for i in range(len(rows)):
+        piece, row, differs = which[i], rows[i], False
+        for k in range(counts[piece]):
+            differs |= genes[row, loci[piece, k]] != values[piece, k]
+            genes[row, loci[piece, k]] = values[piece, k]
+        changed[i] = differs
+    return changed
+
+
+@kernel(fastmath={"reassoc"})
+def mean_distance(genes: Array, scale: Floats) -> float:
+    """The mean scaled difference, capped at 1, over a few pairs of rows and evenly spaced loci."""
+    count, size = genes.shape
+    pairs = min(DIVERSITY_PAIRS, count // 2)
+    stride = (size + DIVERSITY_LOCI - 1) // DIVERSITY_LOCI
+    total, terms = 0.0, 0
+    for pair in range(pairs):
+        first = pair * (count // 2) // pairs
+        for locus in range(0, size, stride):
+            gap = float(genes[first, locus] - genes[first + count // 2, locus])
+            total += min(abs(gap) * scale[locus], 1.0)
+            terms += 1
+    return total / terms if terms else 0.0
