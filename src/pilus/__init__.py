@@ -1,0 +1,48 @@
+"""Pilus: one compiled evolutionary engine in which genes also move sideways.
+
+Names are imported on first use, which keeps `pilus --help` quick.
+"""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import Any
+
+from pilus.version import __version__
+
+_HOMES = {
+    "api.optimize": "minimize maximize optimize",
+    "api.asktell": "Optimizer",
+    "api.result": "Result",
+    "api.run": "Status",
+    "errors": "InputError FitnessError CheckpointError",
+    "problems.problem": "Problem",
+    "spaces.vectors": "Bits Integer Real",
+    "spaces.permutation": "Permutation",
+    "spaces.custom": "CustomSpace",
+    "algorithms.genetic": "GA PETRI RIGA VEGA InfectionGA",
+    "operators.selection": "Tournament Roulette Rank",
+    "operators.crossover": "OnePoint TwoPoint Uniform SBX Order",
+    "operators.mutation": "BitFlip Redraw Gaussian Polynomial Swap Inversion",
+    "operators.custom": "Mutation Crossover",
+    "operators.conjugation": "Conjugation",
+    "operators.transduction": "Transduction",
+    "operators.infection": "Infection RunInfection",
+}
+_NAMES = {name: home for home, names in _HOMES.items() for name in names.split()}
+_PACKAGES = "problems", "studies", "motif", "gp", "phylo", "align", "tsp"
+
+__all__ = ["__version__", *_NAMES]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _PACKAGES:
+        return import_module(f"pilus.{name}")
+    if name not in _NAMES:
+        raise AttributeError(f"module 'pilus' has no attribute {name!r}")
+    value = globals()[name] = getattr(import_module(f"pilus.{_NAMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return [*__all__, *_PACKAGES]

@@ -1,0 +1,1 @@
+"""The front door: minimize, maximize, ask and tell, and their results."""

@@ -1,0 +1,107 @@
+"""Ask and tell: the same loop, with the fitness calls left to the user."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, Unpack
+
+from numpy.typing import ArrayLike
+
+from pilus.algorithms.protocol import Algorithm
+from pilus.api import noise
+from pilus.api.fitness import as_values, genomes, with_violation
+from pilus.api.result import Result
+from pilus.api.run import RunOptions, result_of
+from pilus.api.task import as_space, prepare
+from pilus.engine.dish import Dish
+from pilus.engine.population import Genes
+from pilus.engine.protocols import Fitness
+from pilus.errors import InputError
+from pilus.numerics.arrays import Floats, Ints
+
+
+class Optimizer:
+    """A search that hands out genomes and is told their fitness.
+
+    It takes the stops, `seed` and `checkpoint` of `minimize`, and with the same seed gives the
+    same result. With `constrained`, `tell` also takes the values of the constraints.
+
+    Examples
+    --------
+    >>> optimizer = Optimizer(space, max_evaluations=1000)
+    >>> while not optimizer.done:
+    ...     optimizer.tell([fitness(genome) for genome in optimizer.ask()])
+    >>> optimizer.result()
+    """
+
+    def __init__(
+        self,
+        space: Any,
+        *,
+        direction: str | Sequence[str] = "minimize",
+        algorithm: Algorithm | None = None,
+        initial: Sequence[Any] | None = None,
+        noisy: bool = False,
+        constrained: bool = False,
+        **options: Unpack[RunOptions],
+    ) -> None:
+        for name in options.keys() & {"workers", "executor", "timeout", "callback", "progress"}:
+            raise InputError(f"{name} has no meaning for ask and tell, where the loop is yours")
+        self._space, self._fitness = as_space(space), Fitness()
+        self._fitness.noisy, self._fitness.constrained = noisy, constrained
+        self._fitness.repeatable = self._fitness.compiled = False
+        self._runner, self._stops = prepare(
+            self._space, self._fitness, direction, algorithm, initial, options, {}
+        )
+        self._dish: Dish | None = None
+        self._waiting: tuple[Genes, Ints] | None = None
+        self._confirmation: noise.Confirmation | None = None
+        self._final: Result | None = None
+        self._go_on()
+
+    @property
+    def done(self) -> bool:
+        """Whether a stop has fired."""
+        return self._waiting is None
+
+    def ask(self) -> Any:
+        """The genomes to score next: the same ones until `tell`, and none once `done`."""
+        return [] if self._waiting is None else genomes(self._space, *self._waiting)
+
+    def tell(self, values: ArrayLike, constraints: ArrayLike | None = None) -> None:
+        """Give the fitness of each genome of `ask`, in order."""
+        if self._waiting is None:
+            raise InputError("the search is done, so there is nothing to tell")
+        if (constraints is not None) != self._fitness.constrained:
+            raise InputError("tell takes constraints if, and only if, constrained=True")
+        rows = self._waiting[1]
+        told = as_values(values, len(rows), "tell")
+        if constraints is not None:
+            told = with_violation(told, [as_values(constraints, len(rows), "the constraints")])
+        if self._dish is None:
+            self._confirm(told)
+        else:
+            self._runner.loop.tell(self._dish, rows, told)
+            self._go_on()
+
+    def result(self) -> Result:
+        """The result so far."""
+        return self._final or result_of(self._runner)
+
+    def _go_on(self) -> None:
+        if asked := self._runner.loop.ask():
+            self._dish, rows = asked
+            self._waiting = self._dish.batch.genes, rows
+            return
+        self._dish = self._waiting = None
+        self._runner.finish()
+        if self._fitness.noisy:
+            self._confirmation = noise.confirm(result_of(self._runner), self._stops)
+            self._waiting = next(self._confirmation)[:2]
+
+    def _confirm(self, values: Floats) -> None:
+        assert self._confirmation is not None
+        try:
+            self._waiting = self._confirmation.send(values)[:2]
+        except StopIteration as done:
+            self._waiting, self._final = None, done.value

@@ -1,0 +1,187 @@
+"""A user's functions as a fitness that the engine can call."""
+
+from __future__ import annotations
+
+import contextlib
+import reprlib
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import Any
+
+import numba
+import numpy as np
+
+from pilus.engine.population import Genes
+from pilus.engine.protocols import Fitness, Space
+from pilus.errors import FitnessError, InputError
+from pilus.numerics.arrays import Array, Floats, Ints
+from pilus.problems.problem import Compiled
+from pilus.spaces.vectors import Rows, Vector
+
+GENES_A_CALL = 2**22
+
+
+def genomes(space: Space, genes: Genes, rows: Ints) -> Any:
+    """Copies of some genomes as the user sees them: a 2-D array where the space has one."""
+    if matrix := getattr(space, "matrix", None):
+        return matrix(genes, rows)
+    return [space.decode(genes, row) for row in rows.tolist()]
+
+
+def as_values(returned: Any, count: int, name: str = "the fitness") -> Floats:
+    """Check the answers for `count` genomes, and shape them as (count, columns)."""
+    try:
+        values = np.asarray(returned)
+        if values.dtype == object and all(hasattr(x, "__float__") for x in values.flat):
+            values = values.astype(np.float64)
+    except (TypeError, ValueError):
+        raise InputError(f"{name} must return the same count of numbers for each genome") from None
+    if values.dtype.kind not in "fiub":
+        odd = next((x for x in values.ravel().tolist() if not hasattr(x, "__float__")), returned)
+        raise InputError(f"{name} must return a number, not {reprlib.repr(odd)}")
+    if values.ndim not in (1, 2) or len(values) != count or not values.size:
+        raise InputError(
+            f"{name} gave the shape {values.shape} for {count} genomes; it must give one number "
+            "for each, or one row of objectives"
+        )
+    return np.array(values.reshape(count, -1), np.float64, order="C")
+
+
+def with_violation(values: Floats, constraints: Sequence[Floats]) -> Floats:
+    """Append the summed excess of constraints that are <= 0 when met."""
+    return np.column_stack([values, sum(np.maximum(c, 0).sum(axis=1) for c in constraints)])
+
+
+class UserFitness(Fitness):
+    """A plain, vectorised, jitted or built-in function, with its constraints."""
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        space: Space,
+        *,
+        vectorized: bool = False,
+        noisy: bool = False,
+        constraints: Sequence[Callable[..., Any]] = (),
+        rank_failures: bool = False,
+    ) -> None:
+        self.function, self.space, self.constraints = function, space, tuple(constraints)
+        self.batched, self.noisy, self.rank_failures = vectorized, noisy, rank_failures
+        self.constrained = bool(self.constraints)
+        for given in (function, *self.constraints):
+            if not callable(given):
+                raise InputError(f"a fitness or constraint must be a function, not {given!r}")
+            if isinstance(given, Compiled) and not (
+                isinstance(space, Vector) and space.size == given.size
+            ):
+                raise InputError(f"{given.name} takes {given.size} numbers, unlike {space!r}")
+        self.compiled = all(map(self._is_compiled, (function, *self.constraints)))
+
+    def score(self, genes: Genes, rows: Ints, ticket: tuple[int, ...]) -> Floats:
+        values = self._call(self.function, genes, rows, ticket if self.noisy else None)
+        if not self.constraints:
+            return values
+        return with_violation(values, [self._call(c, genes, rows, None) for c in self.constraints])
+
+    def _is_compiled(self, function: Callable[..., Any]) -> bool:
+        if isinstance(function, Compiled):
+            return True
+        simple = isinstance(self.space, Rows) and not self.batched and not self.noisy
+        return simple and numba.extending.is_jitted(function)
+
+    def _call(
+        self, function: Callable[..., Any], genes: Genes, rows: Ints, ticket: tuple[int, ...] | None
+    ) -> Floats:
+        if isinstance(function, Compiled):
+            return function.score(genes[0], rows)
+        space = self.space
+        if (
+            (self.compiled or self._is_compiled(function))
+            and isinstance(space, Rows)
+            and (batch := _batch_of(function, space.stored, space.shown))
+        ):
+            # On a failure, the calls from Python below find the genome.
+            with contextlib.suppress(Exception):
+                return batch(genes[0], rows)
+        most = max(1, GENES_A_CALL // space.size)
+        if len(rows) > most and ticket is None:
+            parts = np.array_split(rows, -(-len(rows) // most))
+            return np.concatenate([self._call(function, genes, part, None) for part in parts])
+        call = self._call_once if self.batched else self._call_each
+        name = "the fitness" if function is self.function else "a constraint"
+        return as_values(call(function, genes, rows, ticket), len(rows), name)
+
+    def _call_once(
+        self, function: Callable[..., Any], genes: Genes, rows: Ints, ticket: tuple[int, ...] | None
+    ) -> Any:
+        batch = genomes(self.space, genes, rows)
+        try:
+            return function(batch, np.random.default_rng(ticket)) if ticket else function(batch)
+        except Exception as error:
+            if not self.rank_failures:
+                raise _failure(error, genomes(self.space, genes, rows), "the batch") from error
+        if len(rows) == 1:
+            return np.full((1, self._width(function)), np.nan)
+        halves = (self._call(function, genes, half, ticket) for half in np.array_split(rows, 2))
+        return _filled([row for half in halves for row in half], 1)
+
+    def _call_each(
+        self, function: Callable[..., Any], genes: Genes, rows: Ints, ticket: tuple[int, ...] | None
+    ) -> Any:
+        answers: list[Any] = []
+        waiting, failed = iter(genomes(self.space, genes, rows)), False
+        while len(answers) < len(rows):
+            try:
+                if ticket is None:
+                    for genome in waiting:
+                        answers.append(function(genome))
+                else:
+                    for genome in waiting:
+                        rng = np.random.default_rng((*ticket[:-1], ticket[-1] + len(answers)))
+                        answers.append(function(genome, rng))
+            except Exception as error:
+                if not self.rank_failures:
+                    genome = self.space.decode(genes, int(rows[len(answers)]))
+                    raise _failure(error, genome, "the genome") from error
+                answers.append(np.nan)
+                failed = True
+        return _filled(answers, self._width(function)) if failed else answers
+
+    def _width(self, function: Callable[..., Any]) -> int:
+        return (self.objectives or 1) if function is self.function else 1
+
+
+def _filled(answers: list[Any], least: int) -> list[Any]:
+    """Widen each failure's NaN to as many values as the other answers have."""
+    width = max(least, *map(np.size, answers))
+    failed = [np.size(x) == 1 and bool(np.all(x != x)) for x in answers]
+    return [
+        [np.nan] * width if bad else np.ravel(x) for x, bad in zip(answers, failed, strict=True)
+    ]
+
+
+def _failure(error: Exception, genome: Any, what: str) -> FitnessError:
+    message = f"the fitness raised {type(error).__name__}: {error}\non {what} {genome!r:.2000}"
+    return FitnessError(message, genome)
+
+
+@lru_cache(maxsize=32)
+def _batch_of(function: Any, stored: type, shown: type) -> Callable[[Array, Ints], Floats] | None:
+    """Compile a loop over a jitted function; None if that does not return one number."""
+
+    def batch(genes: Array, rows: Ints) -> Floats:
+        values: Floats = np.empty((len(rows), 1))
+        genome: Array = np.empty(genes.shape[1], shown)
+        for i in range(len(rows)):
+            row = genes[rows[i]]
+            for locus in range(len(genome)):
+                genome[locus] = row[locus]
+            values[i, 0] = function(genome)
+        return values
+
+    examples: Genes = np.empty((2, 2), stored), np.empty(2, np.int64)
+    try:
+        compiled: Any = numba.njit(tuple(map(numba.typeof, examples)), nogil=True)(batch)
+    except numba.core.errors.NumbaError:
+        return None
+    return compiled  # type: ignore[no-any-return]

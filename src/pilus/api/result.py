@@ -1,0 +1,211 @@
+"""What a run found. Each tool's result adds its own fields to this one."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+import os
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+
+from pilus.engine.describe import plain
+from pilus.engine.history import COLUMNS, TRANSFER_COLUMNS
+from pilus.engine.protocols import Search
+from pilus.engine.state import State
+from pilus.formats.atomic import write_text
+from pilus.formats.csv_out import write_table
+from pilus.numerics.arrays import Floats
+from pilus.version import __version__
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+    from pilus.report.page import Section
+
+RESULT_FORMAT = 1
+Record = dict[str, Any]
+_MEASURES = {"best", "violation", "current", "mean", "std", "diversity", "gain"}
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Result:
+    """The outcome of a search.
+
+    Attributes
+    ----------
+    best, fitness
+        The best genome ever evaluated, and its value. For several objectives they are the front:
+        a list of genomes and a 2-D array.
+    violation
+        By how much the best misses its constraints; 0 if it is `feasible`.
+    standard_error
+        Of a noisy fitness, which is then the mean of fresh evaluations of the winner.
+    stop_reason
+        The name of the stop that fired; or "converged" or "completed" when the method came to
+        its own end, "stalled" when it made nothing new, "callback" or "interrupted".
+    failures
+        The evaluations that gave NaN, or that failed and were ranked last.
+    counts
+        The operators' tallies, such as infections tried and kept.
+    state, search
+        The engine's state and its last search, for the final populations.
+    """
+
+    tool: ClassVar[str] = "optimize"
+
+    best: Any
+    fitness: Any
+    violation: float = 0.0
+    standard_error: float | None = None
+    evaluations: int
+    generations: int
+    seconds: float
+    stop_reason: str
+    seed: int
+    failures: int
+    counts: dict[str, int]
+    settings: Record
+    state: State
+    search: Search
+    inputs: dict[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, result: Result, **more: Any) -> Self:
+        """A tool's result: the fields of `result`, with more or with others."""
+        return cls(**{f.name: getattr(result, f.name) for f in dataclasses.fields(Result)} | more)
+
+    @property
+    def feasible(self) -> bool:
+        return self.violation == 0
+
+    @cached_property
+    def history(self) -> pd.DataFrame:
+        """A row for each dish and generation, thinned evenly in a long run.
+
+        `best` is the dish's best so far in its search, and `violation` that genome's. `current`,
+        `mean` and `std` describe the living members, and `evaluations` counts the whole run.
+        """
+        return _frame(self.state.history_rows(), COLUMNS)
+
+    @cached_property
+    def transfers(self) -> pd.DataFrame:
+        """The latest transfers between dishes (at least 10,000), with each recipient's gain."""
+        return _frame(self.state.history.transfers.rows(), TRANSFER_COLUMNS)
+
+    def details(self) -> Record:
+        """The tool's own entries in result.json."""
+        noise = {} if self.standard_error is None else {"standard_error": self.standard_error}
+        return {"best": self.best, "fitness": self.fitness, **noise}
+
+    def headline(self) -> list[str]:
+        """The tool's own lines of the printed result."""
+        noise = "" if self.standard_error is None else f" +- {self.standard_error:.3g} (s.e.)"
+        with np.printoptions(threshold=200, linewidth=100):
+            return [f"fitness: {self.fitness:.10g}{noise}", f"best: {self.best}"]
+
+    def write_files(self, folder: Path) -> None:
+        """Write the tool's own files."""
+
+    def figure_data(self) -> Record:
+        """Plain data that `sections` needs beyond result.json."""
+        return {}
+
+    @staticmethod
+    def sections(record: Record, data: Record) -> list[Section]:
+        """The tool's own part of the report, from result.json and `figure_data` alone."""
+        return []
+
+    def record(self) -> Record:
+        """The content of result.json."""
+        flow = [
+            [*map(int, dishes.split()), *totals]
+            for dishes, totals in self.state.history.flow.items()
+        ]
+        names = "stop_reason", "evaluations", "generations", "seconds", "failures", "seed"
+        record: Record = plain(
+            {"format": RESULT_FORMAT, "version": __version__, "tool": self.tool}
+            | self.details()
+            | {"summary": self.lines(), "feasible": self.feasible, "violation": self.violation}
+            | {name: getattr(self, name) for name in (*names, "counts", "settings", "inputs")}
+            | {"maximized": self.search.fitness.signs[0] < 0, "flow": flow}
+        )
+        return record
+
+    def lines(self) -> list[str]:
+        """The printed result."""
+        lines = self.headline()
+        if not self.feasible:
+            lines.append(
+                f"NOT FEASIBLE: no genome met the constraints; violation {self.violation:g}"
+            )
+        if self.failures:
+            lines.append(f"{self.failures:,} evaluations gave NaN or failed, and ranked last")
+        return [
+            *lines,
+            f"stopped by {self.stop_reason} after {self.generations:,} generations, "
+            f"{self.evaluations:,} evaluations and {self.seconds:.3g} s (seed {self.seed})",
+        ]
+
+    def save(self, folder: str | os.PathLike[str], report: bool = True) -> None:
+        """Write the tool's files, result.json, history.csv and report.html into a folder."""
+        folder = Path(folder)
+        folder.mkdir(parents=True, exist_ok=True)
+        self.write_files(folder)
+        _write_rows(folder / "history.csv", self.state.history_rows(), COLUMNS)
+        if len(transfers := self.state.history.transfers.rows()):
+            _write_rows(folder / "transfers.csv", transfers, TRANSFER_COLUMNS)
+        if data := self.figure_data():
+            write_text(folder / "figures.json", json.dumps(plain(data)))
+        write_text(folder / "result.json", json_text(self.record()))
+        if report:
+            write_text(folder / "report.html", self.html())
+        else:
+            (folder / "report.html").unlink(missing_ok=True)  # it would show an earlier sitting
+
+    def html(self) -> str:
+        """The report, as one self-contained page."""
+        from pilus.report.run import run_page
+
+        data = plain(self.figure_data())
+        return run_page(self.record(), self.state.history_rows(), data, self.sections)
+
+    def plot(self) -> Figure:
+        """The convergence plot, as a Matplotlib figure."""
+        from pilus.report.run import convergence
+
+        return convergence(self.state.history_rows(), self.search.fitness.signs[0] < 0)
+
+    def __repr__(self) -> str:
+        return "\n".join(self.lines())
+
+    def _repr_html_(self) -> str:
+        from pilus.report.page import Section, render_fragment
+
+        return render_fragment([Section("Pilus result", code=repr(self), figure=self.plot())])
+
+
+def json_text(record: Record) -> str:
+    """A record as JSON with one entry a line, so that long lists do not bury the rest."""
+    entries = (f"  {json.dumps(name)}: {json.dumps(value)}" for name, value in record.items())
+    return "{\n" + ",\n".join(entries) + "\n}\n"
+
+
+def _columns(rows: Floats, names: tuple[str, ...]) -> dict[str, Any]:
+    pairs = zip(names, rows.T, strict=True)
+    return {name: x if name in _MEASURES else x.astype(np.int64) for name, x in pairs}
+
+
+def _frame(rows: Floats, names: tuple[str, ...]) -> pd.DataFrame:
+    import pandas as pd
+
+    return pd.DataFrame(_columns(rows, names))
+
+
+def _write_rows(path: Path, rows: Floats, names: tuple[str, ...]) -> None:
+    columns = [column.tolist() for column in _columns(rows, names).values()]
+    write_table(path, names, zip(*columns, strict=True))

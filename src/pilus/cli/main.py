@@ -1,0 +1,56 @@
+"""The `pilus` command. Each subcommand is imported only when it is called."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+
+from cyclopts import App, CycloptsError, Parameter
+
+from pilus.errors import FitnessError, InputError
+from pilus.version import __version__
+
+COMMANDS = {
+    "optimize": ("optimize:optimize", "Optimise a built-in problem, or your own."),
+    "motif": ("motif:app", "Discover DNA motifs, and scan for them."),
+    "gp": ("gp:app", "Fit a formula to a table by genetic programming."),
+    "phylo": ("phylo:phylo", "Infer a maximum-likelihood tree."),
+    "align": ("align:app", "Make or refine a multiple alignment."),
+    "tsp": ("tsp:tsp", "Find a shortest tour."),
+    "compare": ("compare:compare", "Compare algorithms over replicates, with statistics."),
+    "reproduce": ("reproduce:reproduce", "Rerun a source paper's experiments."),
+    "resume": ("resume:resume", "Go on with a run, or extend a finished one."),
+    "report": ("report:report", "Write the report of a stored run."),
+}
+
+app = App(
+    name="pilus",
+    help="Evolutionary search in which genes also move sideways.",
+    help_format="plaintext",
+    version=__version__,
+    default_parameter=Parameter(negative=()),
+    result_action="return_value",
+)
+for _name, (_target, _help) in COMMANDS.items():
+    app.command(f"pilus.cli.{_target}", name=_name, help=_help)
+
+invocation: list[str] = []
+"""The arguments of the command under way, which a run stores for `pilus resume`."""
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command, and return its exit status: 2 for bad input, 1 for a failure."""
+    invocation[:] = sys.argv[1:] if arguments is None else arguments
+    try:
+        return app(list(invocation), exit_on_error=False, print_error=False) or 0
+    except (InputError, CycloptsError) as error:
+        return _fail(error, 2)
+    except (FitnessError, OSError, MemoryError) as error:
+        return _fail(error, 1)
+    except KeyboardInterrupt:
+        return _fail("interrupted", 130)
+
+
+def _fail(message: object, status: int) -> int:
+    print(f"pilus: {message}", file=sys.stderr)
+    return status

@@ -1,0 +1,51 @@
+"""`pilus report`."""
+
+from __future__ import annotations
+
+import json
+from importlib import import_module
+from pathlib import Path
+
+from pilus.errors import InputError
+from pilus.formats.atomic import write_text
+
+# Where each `Result.tool` has its result class.
+RESULTS = {
+    "optimize": "pilus.api.result:Result",
+    "motif": "pilus.motif:MotifResult",
+    "gp": "pilus.gp:GPResult",
+    "phylo": "pilus.phylo:PhyloResult",
+    "align": "pilus.align:AlignResult",
+    "tsp": "pilus.tsp:TourResult",
+}
+
+
+def report(folder: Path, /) -> int:
+    """Write the report of a stored run, from its result files alone.
+
+    Parameters
+    ----------
+    folder
+        The folder of a run.
+    """
+    import pandas as pd
+
+    from pilus.engine.history import COLUMNS
+    from pilus.report.run import run_page
+
+    figures = folder / "figures.json"
+    try:
+        record = json.loads((folder / "result.json").read_bytes())
+        data = json.loads(figures.read_bytes()) if figures.exists() else {}
+        history = pd.read_csv(folder / "history.csv")[list(COLUMNS)].to_numpy(float)
+        module, _, name = RESULTS[record["tool"]].partition(":")
+        page = run_page(record, history, data, getattr(import_module(module), name).sections)
+    except FileNotFoundError as error:
+        raise InputError(
+            f"{error.filename} is missing; name the folder of a finished run"
+        ) from None
+    except (ValueError, LookupError, TypeError) as error:
+        raise InputError(f"the result files in {folder} are damaged: {error!r}") from None
+    write_text(folder / "report.html", page)
+    print(folder / "report.html")
+    return 0

@@ -1,0 +1,1 @@
+"""The HTML page, from sections handed to it."""

@@ -1,0 +1,106 @@
+"""The report of one run: its result, convergence, diversity, gene flow and settings."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import LogFormatter, MaxNLocator
+
+from pilus.engine.history import COLUMNS
+from pilus.numerics.arrays import Floats
+from pilus.report.page import Section, new_axes, render_page, style
+
+Record = dict[str, Any]
+DISHES_DRAWN = 16
+
+
+def run_page(
+    record: Record, history: Floats, data: Record, own: Callable[[Record, Record], list[Section]]
+) -> str:
+    """The page, from result.json, the history's rows and the tool's own sections."""
+    with style():
+        sections = [Section("Result", code="\n".join(record["summary"])), *own(record, data)]
+        if len(history):
+            sections += [
+                Section("Convergence", figure=convergence(history, record["maximized"])),
+                _diversity(history),
+            ]
+        if record["flow"]:
+            sections.append(_flow(record["flow"]))
+        if record["counts"]:
+            counts = [(name, f"{count:,}") for name, count in record["counts"].items()]
+            sections.append(Section("Operators", rows=counts))
+        shown = {name: record[name] for name in ("seed", "version", "inputs")}
+        sections.append(Section("Settings", rows=list(flattened(record["settings"] | shown))))
+        return render_page(f"pilus {record['tool']}", sections)
+
+
+def convergence(history: Floats, maximized: bool) -> Figure:
+    """The best so far, and each dish's mean, against evaluations."""
+    column = dict(zip(COLUMNS, history.T, strict=True))
+    feasible = (column["violation"] == 0) & np.isfinite(column["best"])
+    best = (np.fmax if maximized else np.fmin).accumulate(
+        np.where(feasible, column["best"], np.nan)
+    )
+    with style():
+        figure, axes = new_axes()
+        for dish, rows in _dishes(column):
+            label = "mean of a dish" if dish == 0 else None
+            axes.plot(column["evaluations"][rows], column["mean"][rows], lw=0.8, label=label)
+        marker = "o" if len(set(column["evaluations"])) < 3 else None
+        axes.plot(column["evaluations"], best, color="black", marker=marker, label="best so far")
+        values = np.concatenate([best, column["mean"]])
+        values = values[np.isfinite(values)]
+        if len(values) and 0 < 1000 * values.min() < values.max():
+            axes.set_yscale("log")
+            axes.yaxis.set_major_formatter(LogFormatter())
+        axes.set(xlabel="evaluations", ylabel="fitness")
+        axes.legend()
+    return figure
+
+
+def flattened(settings: Record, prefix: str = "") -> Iterator[tuple[str, str]]:
+    """Nested settings as (dotted name, value) rows."""
+    for name, value in settings.items():
+        if isinstance(value, dict):
+            yield from flattened(value, f"{prefix}{name}.")
+        elif value is not None:
+            yield f"{prefix}{name}".removesuffix(".type"), str(value)
+
+
+def _dishes(column: dict[str, Floats]) -> list[tuple[int, Any]]:
+    count = min(int(column["dish"].max(initial=0)) + 1, DISHES_DRAWN)
+    return [(dish, column["dish"] == dish) for dish in range(count)]
+
+
+def _diversity(history: Floats) -> Section:
+    column = dict(zip(COLUMNS, history.T, strict=True))
+    of_genes = np.isfinite(column["diversity"]).any()
+    figure, axes = new_axes(height=2.6)
+    for _, rows in _dishes(column):
+        values = column["diversity" if of_genes else "std"][rows]
+        axes.plot(column["generation"][rows], values, lw=0.8)
+    axes.set(xlabel="generation", ylabel="distance of genomes" if of_genes else "s.d. of fitness")
+    axes.set_ylim(bottom=0)
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    return Section("Diversity", "One line for each dish.", figure=figure)
+
+
+def _flow(flow: list[list[float]]) -> Section:
+    donors, recipients, transfers, gains = np.array(flow).T
+    size = int(max(donors.max(), recipients.max())) + 1
+    counts = np.zeros((size, size))
+    counts[donors.astype(int), recipients.astype(int)] = transfers
+    figure, axes = new_axes(4.6, 3.6)
+    figure.colorbar(axes.imshow(counts, cmap="Blues"), label="transfers")
+    axes.set(xlabel="recipient dish", ylabel="donor dish")
+    for axis in axes.xaxis, axes.yaxis:
+        axis.set_major_locator(MaxNLocator(integer=True))
+    text = (
+        f"{transfers.sum():,.0f} transfers; the recipient's fitness gained "
+        f"{gains.sum() / transfers.sum():.4g} on average."
+    )
+    return Section("Gene flow between dishes", text, figure=figure)
