@@ -1,0 +1,294 @@
+"""Tables as people save them: CSV with any usual separator or decimal mark, and xlsx."""
+
+from __future__ import annotations
+
+import csv
+import math
+import os
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+
+import numpy as np
+
+from pilus.errors import InputError
+from pilus.formats.text import read_text
+from pilus.numerics.arrays import Floats, Ints
+
+MAX_COLUMNS = 20_000
+MAX_SHEET_BYTES = 2**29
+_SEPARATORS = "\t", ";", ",", "|", " "
+_HEAD = 60
+_CHUNK_CELLS = 2**16
+_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+_MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "."}
+
+Row = tuple[int, list[str]]
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Named columns. A column is asked for by its name or by its place, from 0.
+
+    Attributes
+    ----------
+    names
+        From the header; column1, column2 and so on where there is none.
+    headed
+        Whether the file has a header.
+    lines
+        Each row's line in the file, from 1.
+    """
+
+    source: str
+    names: list[str]
+    headed: bool
+    lines: Ints
+    _values: list[Floats]
+    _marks: list[set[str]]
+    _rows: Callable[[], Iterator[Row]]
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def find(self, column: str | int) -> int:
+        """A column's place. Letter case counts only where two names differ by it alone."""
+        if isinstance(column, int):
+            return column
+        wanted = column.strip()
+        found = [i for i, name in enumerate(self.names) if name == wanted] or [
+            i for i, name in enumerate(self.names) if name.casefold() == wanted.casefold()
+        ]
+        if len(found) > 1:
+            raise InputError(f"{self.source} has {len(found)} columns {column!r}; rename one")
+        if not found:
+            known = ", ".join(self.names[:40]) + ", ..." * (len(self.names) > 40)
+            raise InputError(f"{self.source} has no column {column!r}; its columns are {known}")
+        return found[0]
+
+    def number_share(self, column: str | int) -> float:
+        """The share of a column's cells that are numbers."""
+        return float(np.isfinite(self._values[self.find(column)]).mean())
+
+    def numbers(self, column: str | int) -> Floats:
+        """A column as finite numbers, not to be written to. Any other cell is an error."""
+        place = self.find(column)
+        values, name = self._values[place], self.names[place]
+        if not (finite := np.isfinite(values)).all():
+            row = int(finite.argmin())
+            cell = next(islice(self._rows(), row, None))[1][place].strip()
+            fault = f"{cell[:40]!r} is not a number like 12 or 1.5; correct it"
+            if cell.lower() in _MISSING:
+                fault = "the value is missing; fill it in"
+            raise InputError(f"{self.where(row, place)}: {fault} or remove the row")
+        marks, everywhere = self._marks[place], set().union(*self._marks)
+        for mark, other in ",.", ".,":
+            doubtful = f"{mark}?" in marks and mark not in everywhere
+            if doubtful and (mark == "," or other in everywhere):
+                raise InputError(
+                    f"{self.source}, column {name!r}: in numbers like 1{mark}234 the {mark!r} "
+                    "may mark decimals or thousands; save them as 1234 or with a decimal point"
+                )
+        if marks & {",", ",?"} and marks & {".", ".?"}:
+            raise InputError(f"{self.source}, column {name!r} mixes '.' and ','; use one of them")
+        return values
+
+    def text(self, column: str | int) -> list[str]:
+        """A column's cells, less the white space around them."""
+        place, seen = self.find(column), dict[str, str]()
+        return [seen.setdefault(cells[place], cells[place].strip()) for _, cells in self._rows()]
+
+    def labels(self, column: str | int) -> list[str]:
+        """A column's cells, none of which may be empty or say NA."""
+        cells = self.text(column)
+        if gaps := {cell for cell in set(cells) if cell.lower() in ("", "na", "#n/a", "nan")}:
+            place = self.where(min(map(cells.index, gaps)), column)
+            raise InputError(f"{place}: the value is missing; fill it in or remove the row")
+        return cells
+
+    def where(self, row: int, column: str | int) -> str:
+        """A cell's place, for a message."""
+        return f"{self.source}, row {self.lines[row]}, column {self.names[self.find(column)]!r}"
+
+
+def read_table(path: str | os.PathLike[str]) -> Table:
+    """Read a text table, compressed or not, or the first sheet of an xlsx file."""
+    source = os.fspath(path)
+    if source.lower().endswith((".xlsx", ".xlsm")):
+        return _table(source, partial(iter, _sheet(source)))
+    if source.lower().endswith((".xls", ".ods")):
+        raise InputError(f"{source} is in a format that Pilus does not read; save as xlsx or CSV")
+    return parse_table(read_text(path), source)
+
+
+def parse_table(text: str, source: str) -> Table:
+    """Read a table from text. `source` names it in messages."""
+
+    def evenness(separator: str) -> float:
+        rows = _split(text, separator, source, strict=False)
+        widths = Counter(len(cells) for _, cells in islice(rows, _HEAD))
+        return max((count for width, count in widths.items() if width > 1), default=0)
+
+    counts = {separator: evenness(separator) for separator in _SEPARATORS}
+    # A title or a comma in a name may favour a separator by a row or two.
+    most = max(counts.values())
+    enough = max(0.7 * most, min(most, 2), 1)
+    separator = next((s for s in _SEPARATORS if counts[s] >= enough), "\t")
+    if 2 * most <= len(list(islice(_split(text, "\t", source, strict=False), _HEAD))):
+        separator = "\t"  # one column
+    if separator == "," and re.fullmatch(r"\s*[^\n,]+(\s*\n-?\d+(,\d+)?)+\s*", text[:2000] + "0"):
+        raise InputError(f"{source} may be one column with decimal commas; use decimal points")
+    return _table(source, partial(_split, text, separator, source), separator == ";")
+
+
+def _split(text: str, separator: str, source: str, strict: bool = True) -> Iterator[Row]:
+    """The rows that are not blank, each with its line."""
+
+    def lines() -> Iterator[str]:
+        start = 0
+        while start < len(text):
+            end = text.find("\n", start + 2**16)
+            end = len(text) if end < 0 else end
+            part = text[start:end].split("\n")
+            yield from [" ".join(line.split()) for line in part] if separator == " " else part
+            start = end + 1
+
+    reader = csv.reader(lines(), delimiter=separator, skipinitialspace=True)
+    last = 0
+    try:
+        for cells in reader:
+            if cells and (cells[0].strip() or "".join(cells).strip()):
+                yield last + 1, cells
+            last = reader.line_num
+    except csv.Error as error:
+        if strict:
+            raise InputError(f"{source}, row {last + 1}: {error}; is a quote left open?") from None
+
+
+def _sheet(source: str) -> list[Row]:
+    import zipfile
+
+    import openpyxl
+
+    try:
+        with zipfile.ZipFile(source) as archive:
+            if sum(entry.file_size for entry in archive.infolist()) > MAX_SHEET_BYTES:
+                raise ValueError(f"it unpacks to over {MAX_SHEET_BYTES:,} bytes")
+        book = openpyxl.load_workbook(source, read_only=True, data_only=True)
+        try:
+            sheet = book.worksheets[0]
+            sheet.reset_dimensions()
+            rows = [
+                (line, ["" if cell is None else str(cell) for cell in cells])
+                for line, cells in enumerate(sheet.iter_rows(values_only=True), 1)
+                if any(cell is not None and str(cell).strip() for cell in cells)
+            ]
+        finally:
+            book.close()
+    except Exception as error:  # openpyxl lets out whatever its zip and XML readers raise
+        raise InputError(f"cannot read {source} as xlsx: {error}; save it as CSV") from None
+    width = max((len(cells) for _, cells in rows), default=0)
+    return [(line, cells + [""] * (width - len(cells))) for line, cells in rows]
+
+
+def _table(source: str, rows: Callable[[], Iterator[Row]], commas: bool = False) -> Table:
+    """Gather the columns. With `commas`, a comma in a number is sure to be a decimal mark."""
+    header, first, width, left = _layout(source, list(islice(rows(), _HEAD)))
+    if width > MAX_COLUMNS:
+        raise InputError(f"{source} has {width:,} columns, over the limit of {MAX_COLUMNS:,}")
+
+    def body() -> Iterator[Row]:
+        for line, cells in islice(rows(), first, None):
+            if len(cells) != width and (len(cells) < width or "".join(cells[width:]).strip()):
+                raise InputError(
+                    f"{source}, row {line}: {len(cells)} fields where the table has {width}; "
+                    "mend or remove the row"
+                )
+            yield line, cells[left:] if left else cells
+
+    parts: list[list[Floats]] = [[] for _ in range(left, width)]
+    marks: list[set[str]] = [set() for _ in parts]
+    lines, reading = [], body()
+    while chunk := list(islice(reading, max(_CHUNK_CELLS // width, 16))):
+        numbers, cells = zip(*chunk, strict=True)
+        lines.append(np.array(numbers, np.int64))
+        for part, seen, column in zip(parts, marks, zip(*cells, strict=False), strict=False):
+            part.append(_numbers(column, seen))
+    if not lines:
+        raise InputError(f"{source} has a header and no rows")
+    for seen in marks if commas else ():
+        seen |= {","} if ",?" in seen else set()
+    names = [cell.strip() for cell in header[left:width]] or [""] * len(parts)
+    names = [name or f"column{place}" for place, name in enumerate(names, 1)]
+    values = [np.concatenate(parts.pop(0)) for _ in names]
+    return Table(source, names, bool(header), np.concatenate(lines), values, marks, body)
+
+
+def _layout(source: str, head: list[Row]) -> tuple[list[str], int, int, int]:
+    """The header, the first row of data, the width, and the empty columns on the left."""
+    if not head:
+        raise InputError(f"{source} is empty")
+    filled = [[i for i, cell in enumerate(cells) if cell.strip()] for _, cells in head]
+    kinds = [[math.isfinite(_number(cell)) for cell in cells] for _, cells in head]
+    usual = Counter(places[-1] + 1 for places in reversed(filled)).most_common(1)[0][0]
+    left = min(places[0] for places in filled if places[-1] + 1 >= usual)
+    fields = Counter(len(cells) for _, cells in reversed(head)).most_common(1)[0][0]
+    remark = [cells[0].lstrip().startswith("#") and len(cells[0]) > 1 for _, cells in head]
+    start = next(
+        (
+            i
+            for i, places in enumerate(filled)
+            if usual <= places[-1] + 1 <= fields and not remark[i]
+            if 2 * len(places) > usual - left or (i + 1 < len(head) and len(places) + 1 == usual)
+            if head[i][1][0] != "#" or i + 1 == len(head) or any(kinds[i + 1])
+        ),
+        0,
+    )
+    width = filled[start][-1] + 1
+    below = kinds[start + 1 : start + 2] or [[True] * width]
+    headless = any(kinds[start]) and (
+        all(kinds[start][left:width]) or (kinds[start] == below[0] and filled[start][0] == left)
+    )
+    for i in range(start):
+        if all(kinds[i][place] for place in filled[i]) and len(filled[i]) > 1:
+            raise InputError(f"{source}, row {head[i][0]}: expected {width} filled fields")
+    if not headless:
+        return head[start][1], start + 1, width, left
+    above = list(head[start - 1][1]) if start else [""]
+    if above[0].startswith("#"):  # NumPy writes its header as a comment
+        above[:1] = above[0][1:].split(maxsplit=0)
+        return above if len(above) == width else [], start, width, left
+    if start and len(filled[start - 1]) > 1 and len(above) in (width - 1, width + 1):
+        raise InputError(
+            f"{source}, row {head[start - 1][0]}: {len(above)} names stand above rows of {width} "
+            "fields; give each column one name"
+        )
+    return [], start, width, left
+
+
+def _number(cell: str) -> float:
+    try:
+        return float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-").replace("_", "?"))
+    except ValueError:
+        return math.nan
+
+
+def _numbers(cells: Sequence[str], marks: set[str]) -> Floats:
+    """Cells as numbers or NaN. Their decimal marks go in `marks`, with "?" if like 1,234."""
+    joined = "".join(cells)
+    try:
+        values = np.fromiter(map(_number if "_" in joined else float, cells), float, len(cells))
+    except ValueError:
+        known = {cell: _number(cell) for cell in set(cells)}
+        values = np.fromiter(map(known.__getitem__, cells), float, len(cells))
+    for mark in ",.":
+        if mark in joined and mark not in marks:
+            for cell, value in zip(cells, values, strict=True):
+                if mark in cell and value == value:
+                    marks.add(f"{mark}?" if _GROUPED.fullmatch(cell.strip()) else mark)
+                    if mark in marks:
+                        break
+    return values
