@@ -1,0 +1,202 @@
+"""Running tasks on processes or on any executor: lambdas travel, and lost tasks run again."""
+
+from __future__ import annotations
+
+import os
+import pickle
+import signal
+import threading
+import time
+import uuid
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from concurrent.futures import (
+    FIRST_COMPLETED,
+    BrokenExecutor,
+    Executor,
+    Future,
+    ThreadPoolExecutor,
+    wait,
+)
+from contextlib import closing
+from functools import cached_property
+from typing import Any
+
+from pilus.errors import FitnessError, InputError
+
+POLL_SECONDS = 0.1
+LOST = "the worker died each time that it ran this task"
+_RERUNS = 3
+_ALWAYS_SENT_BYTES = 2**15
+_JOBS_KEPT = 4
+_THREAD_LIMITS = "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"
+_jobs: dict[str, Callable[[Any], Any]] = {}
+
+
+def worker_count(workers: int) -> int:
+    """The number of workers, where -1 is one for each core that this process may use."""
+    if workers != -1:
+        return workers
+    import loky
+
+    return int(loky.cpu_count())
+
+
+class Job:
+    """A function with the inputs that it holds. A large one is sent to each worker once."""
+
+    def __init__(self, function: Callable[[Any], Any]) -> None:
+        self.function, self.token, self.sent = function, uuid.uuid4().hex, 0
+
+    @cached_property
+    def payload(self) -> bytes:
+        try:
+            return _pack(self.function)
+        except (pickle.PicklingError, TypeError, AttributeError) as error:
+            raise InputError(
+                f"the function holds something that cannot be sent to a worker ({error}); create "
+                "that inside the function, or pass executor=ThreadPoolExecutor()"
+            ) from error
+
+
+class Pool:
+    """The given executor, or else `workers` processes that later pools reuse."""
+
+    def __init__(self, workers: int, executor: Any = None) -> None:
+        self._workers = worker_count(workers)
+        self._given: Executor | None = (
+            executor.get_executor(pure=False) if hasattr(executor, "get_executor") else executor
+        )
+        self._counted = -float("inf")
+        self._slots = self._workers
+
+    @property
+    def slots(self) -> int:
+        """How many tasks can run at once. A cluster is asked now and then, as it may grow."""
+        if self._given is not None and self._workers == 1 and time.monotonic() > self._counted + 5:
+            if client := getattr(self._given, "_client", None):
+                self._slots = max(1, sum(client.nthreads().values()))
+            else:
+                self._slots = getattr(self._given, "_max_workers", None) or worker_count(-1)
+            self._counted = time.monotonic()
+        return self._slots
+
+    def run(self, job: Job, items: Sequence[Any]) -> Generator[tuple[int, Any] | None]:
+        """Yield (index, answer) as tasks finish, and None every POLL_SECONDS while none does.
+
+        A task that keeps killing its worker answers LOST. Closing the generator drops the rest.
+        """
+        queue = deque((index, False) for index in range(len(items)))
+        running: dict[Future[Any], int] = {}
+        deaths = [0] * len(items)
+        executor = self._executor()
+        try:
+            while queue or running:
+                # One death fails all tasks under way, so a suspect gets its last chance alone.
+                while queue and len(running) < 4 * self.slots:
+                    under_way = (queue[0][0], *running.values())
+                    if running and any(deaths[index] == _RERUNS - 1 for index in under_way):
+                        break
+                    index, whole = queue.popleft()
+                    running[self._submit(executor, job, items[index], whole)] = index
+                done = wait(running, POLL_SECONDS, FIRST_COMPLETED).done
+                if not done:
+                    yield None
+                broken = False
+                for future in sorted(done, key=running.__getitem__):
+                    index, error = running.pop(future), future.exception()
+                    if isinstance(error, BrokenExecutor) and deaths[index] < _RERUNS - 1:
+                        deaths[index] += 1
+                        queue.appendleft((index, True))
+                    elif (
+                        isinstance(error, BrokenExecutor) or type(error).__name__ == "KilledWorker"
+                    ):
+                        yield index, LOST
+                    elif (answer := future.result()) is None:
+                        queue.appendleft((index, True))
+                    else:
+                        yield (
+                            index,
+                            answer[0] if isinstance(answer, tuple) else pickle.loads(answer),
+                        )
+                    broken = broken or isinstance(error, BrokenExecutor)
+                if broken:  # a broken executor stays so, and our own processes take over
+                    self._workers, self._given = self.slots, None
+                    executor = self._executor()
+        finally:
+            for future in running:
+                future.cancel()
+            if running and self._given is None:
+                executor.shutdown(wait=True, kill_workers=True)
+
+    def _executor(self) -> Any:
+        if self._given is not None:
+            return self._given
+        import loky
+
+        threads = str(max(1, worker_count(-1) // self._workers))
+        return loky.get_reusable_executor(
+            self._workers,
+            timeout=300,
+            initializer=_start_worker,
+            initargs=(os.getpid(), os.getcwd()),
+            env={name: os.environ.get(name, threads) for name in _THREAD_LIMITS},
+        )
+
+    def _submit(self, executor: Executor, job: Job, item: Any, whole: bool) -> Future[Any]:
+        try:
+            if isinstance(executor, ThreadPoolExecutor):
+                return executor.submit(lambda: (job.function(item),))
+            whole = whole or job.sent < self.slots or len(job.payload) < _ALWAYS_SENT_BYTES
+            job.sent += 1
+            return executor.submit(_work, job.token, job.payload if whole else None, _pack(item))
+        except BrokenExecutor as error:
+            failed: Future[Any] = Future()
+            failed.set_exception(error)
+            return failed
+
+
+def spread(
+    function: Callable[[Any], Any], items: Iterable[Any], workers: int, executor: Executor | None
+) -> Iterator[tuple[int, Any]]:
+    """Yield (index, function(item)) as they finish; here and in order if there is one worker."""
+    if executor is None and worker_count(workers) == 1:
+        yield from enumerate(map(function, items))
+        return
+    with closing(Pool(workers, executor).run(Job(function), list(items))) as answers:
+        for index, answer in filter(None, answers):
+            if answer is LOST:
+                raise FitnessError(f"task {index + 1} failed: {LOST}")
+            yield index, answer
+
+
+def _pack(value: Any) -> bytes:
+    import cloudpickle
+
+    return bytes(cloudpickle.dumps(value))
+
+
+def _work(token: str, payload: bytes | None, item: bytes) -> bytes | None:
+    """Do a task in a worker; None if this worker has yet to be sent the job."""
+    if (function := _jobs.get(token)) is None:
+        if payload is None:
+            return None
+        function = _jobs[token] = pickle.loads(payload)
+        for old in list(_jobs)[:-_JOBS_KEPT]:
+            _jobs.pop(old, None)
+    return _pack(function(pickle.loads(item)))
+
+
+def _start_worker(parent: int, directory: str) -> None:
+    """Leave Ctrl-C to the parent, and do not outlive it."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    os.chdir(directory)
+    os.environ["PILUS_QUIET"] = "1"
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if os.name == "posix":
+        threading.Thread(target=watch, daemon=True).start()
