@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,6 +27,10 @@ class Permutation(Rows):
     def __post_init__(self) -> None:
         check_count("size", self.size)
         check_memory(f"a genome of {self.size:,} genes", 64 * self.size)
+
+    @property
+    def combinations(self) -> float:
+        return math.prod(map(float, range(1, self.size + 1)))
 
     def valid(self, values: Floats) -> Flags:
         return np.asarray((np.sort(values, axis=1) == np.arange(self.size)).all(axis=1))

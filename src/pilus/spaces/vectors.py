@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
@@ -28,18 +29,30 @@ class Rows:
     stored: ClassVar[type]
     shown: ClassVar[type]
 
-    def matrix(self, genes: Genes, rows: Ints) -> Array:
+    @property
+    def direct(self) -> bool:
+        """Whether the user sees the stored numbers themselves, so that a kernel may read them."""
+        return True
+
+    @property
+    def combinations(self) -> float:
+        """How many genomes there are; infinite for reals, and past the range of a float."""
+        raise NotImplementedError
+
+    def matrix(self, genes: Genes, rows: Ints) -> Any:
         """Many genomes as the user sees them, in a new 2-D array."""
         return genes[0].take(rows, 0).astype(self.shown, copy=False)
 
-    def decode(self, genes: Genes, row: int) -> Array:
-        return np.array(genes[0][row], self.shown)
+    def decode(self, genes: Genes, row: int) -> Any:
+        return self.matrix(genes, np.array([row]))[0]
 
     def encode(self, genomes: Sequence[Any]) -> Genes:
         try:
             values = np.array(genomes, np.float64, ndmin=2)
         except (TypeError, ValueError):
             values = np.empty(0)
+        if self.size == 1 and len(values) == 1:
+            values = values.T
         if values.ndim != 2 or values.shape[1] != self.size:
             raise InputError(f"each genome must be {self.size} numbers")
         valid = self.valid(values)
@@ -55,11 +68,24 @@ class Rows:
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
 class Vector(Rows):
-    """Genes with a bound on each side; `low` and `high` hold one entry a gene."""
+    """Genes with a bound on each side.
+
+    Attributes
+    ----------
+    low, high
+        The bounds of each gene as it is stored.
+    discrete, nominal
+        Which genes are whole numbers, and which of those are labels with no order.
+    scalar
+        Whether no size was given, so that in a dict of spaces it is one value and no array.
+    """
 
     low: Floats
     high: Floats
     whole: ClassVar[bool] = True
+    discrete: Flags = field(repr=False)
+    nominal: Flags = field(repr=False)
+    scalar: bool = field(repr=False)
     _scale: Floats = field(repr=False)
 
     def __init__(self, low: ArrayLike, high: ArrayLike, size: int | None = None) -> None:
@@ -68,6 +94,7 @@ class Vector(Rows):
             check_memory(f"a genome of {size:,} genes", 64 * size)
         try:
             lows, highs = np.asarray(low, np.float64), np.asarray(high, np.float64)
+            scalar = size is None and lows.ndim == highs.ndim == 0
             size = max(lows.size, highs.size) if size is None else size
             lows, highs = np.full(size, lows), np.full(size, highs)
         except (TypeError, ValueError):
@@ -87,22 +114,31 @@ class Vector(Rows):
             if genes.any():
                 at = int(np.argmax(genes))
                 raise InputError(f"the bounds {lows[at]:g} and {highs[at]:g} of gene {at} {fault}")
-        scale = 1 / np.where(width > 0, width, 1)
-        vars(self).update(size=int(size), low=lows, high=highs, _scale=scale)
+        self._bound(lows, highs, np.full(size, self.whole), self.whole & (width == 1))
+        vars(self).update(scalar=scalar)
+
+    def _bound(self, low: Floats, high: Floats, discrete: Flags, nominal: Flags) -> None:
+        scale = 1 / np.maximum(high - low, np.finfo(np.float64).tiny)
+        vars(self).update(
+            size=len(low), low=low, high=high, discrete=discrete, nominal=nominal, _scale=scale
+        )
 
     def __repr__(self) -> str:
-        low, high = (f"{b[0]:g}" if np.ptp(b) == 0 else str(b) for b in (self.low, self.high))
-        return f"{type(self).__name__}({low}, {high}, size={self.size})"
+        return f"{type(self).__name__}({_brief(self.low)}, {_brief(self.high)}, size={self.size})"
+
+    @property
+    def combinations(self) -> float:
+        width = self.high - self.low
+        return math.prod(np.where(self.discrete | (width == 0), width + 1, np.inf).tolist())
 
     def valid(self, values: Floats) -> Flags:
         valid = (self.low <= values) & (values <= self.high)
-        if self.whole:
-            valid &= values == np.rint(values)
+        valid &= (values == np.rint(values)) | ~self.discrete
         return np.asarray(valid.all(axis=1))
 
     def sample(self, stream: Stream, count: int) -> Genes:
         genes: Array = np.empty((count, self.size), self.stored)
-        _sample(stream, genes, self.low, self.high, self.whole)
+        _sample(stream, genes, self.low, self.high, self.discrete)
         return (genes,)
 
     def cut(self, stream: Stream, genes: Genes, rows: Ints, lengths: Ints, start: int) -> Pieces:
@@ -127,11 +163,47 @@ class Vector(Rows):
         return mean_distance(genes[0], self._scale)
 
 
+@dataclass(frozen=True, eq=False, init=False, repr=False)
 class Real(Vector):
-    """Floats from `low` to `high`, which are numbers or lists with one bound a gene."""
+    """Floats from `low` to `high`, which are numbers or lists with one bound a gene.
 
+    With `log` the genes are their logarithms, so that each factor of ten is searched alike.
+    """
+
+    log: bool
+    _ends: tuple[Floats, Floats] = field(repr=False)
     stored = shown = np.float64
     whole = False
+
+    def __init__(
+        self, low: ArrayLike, high: ArrayLike, size: int | None = None, *, log: bool = False
+    ) -> None:
+        super().__init__(low, high, size)
+        vars(self).update(log=bool(log), _ends=(self.low, self.high))
+        if log:
+            if self.low.min() <= 0:
+                raise InputError(f"a log scale needs bounds above 0, not {self.low.min():g}")
+            self._bound(np.log(self.low), np.log(self.high), self.discrete, self.nominal)
+
+    def __repr__(self) -> str:
+        low, high = map(_brief, self._ends)
+        return f"Real({low}, {high}, size={self.size}{', log=True' * self.log})"
+
+    @property
+    def direct(self) -> bool:
+        return not self.log
+
+    def matrix(self, genes: Genes, rows: Ints) -> Any:
+        values = genes[0].take(rows, 0)
+        return np.exp(values).clip(*self._ends) if self.log else values
+
+    def encode(self, genomes: Sequence[Any]) -> Genes:
+        (values,) = super().encode(genomes)
+        return (np.log(values).clip(self.low, self.high) if self.log else values,)
+
+    def valid(self, values: Floats) -> Flags:
+        low, high = self._ends
+        return np.asarray(((low <= values) & (values <= high)).all(axis=1))
 
 
 class Integer(Vector):
@@ -154,6 +226,10 @@ class Bits(Vector):
         return f"Bits({self.size})"
 
 
+def _brief(bounds: Floats) -> str:
+    return f"{bounds[0]:g}" if bounds.min() == bounds.max() else str(bounds)
+
+
 @kernel(inline=True)
 def draw_gene(stream: Stream, low: float, high: float, whole: bool) -> float:
     """Draw a gene uniformly within its bounds."""
@@ -162,10 +238,10 @@ def draw_gene(stream: Stream, low: float, high: float, whole: bool) -> float:
 
 
 @kernel
-def _sample(stream: Stream, genes: Array, low: Floats, high: Floats, whole: bool) -> None:
+def _sample(stream: Stream, genes: Array, low: Floats, high: Floats, whole: Flags) -> None:
     for row in range(genes.shape[0]):
         for locus in range(genes.shape[1]):
-            genes[row, locus] = draw_gene(stream, low[locus], high[locus], whole)
+            genes[row, locus] = draw_gene(stream, low[locus], high[locus], whole[locus])
 
 
 @kernel
