@@ -1,7 +1,14 @@
 """The promise that every algorithm and tool keeps: one seed, one answer."""
 
+import atexit
 import json
+import logging
+import math
+from functools import cache
+from itertools import count, cycle
+from unittest import mock
 
+from pilus.engine import batches, checkpoint, loop, runner
 from pilus.engine.describe import plain
 
 
@@ -11,6 +18,21 @@ def fingerprint(result):
     return json.dumps(plain([*found, result.state.history_rows()]))
 
 
+@cache
+def cluster():
+    """A client of a real Dask cluster on loopback, with two worker processes."""
+    from distributed import Client, LocalCluster
+
+    local = LocalCluster(
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None,
+        silence_logs=logging.CRITICAL,
+    )  # fmt: skip
+    client = Client(local, set_as_default=False)
+    atexit.register(local.close)
+    atexit.register(client.close)
+    return client
+
+
 def assert_repeatable(run, tmp_path):
     """Check that `run(**options)`, a short seeded search, always gives the same bits.
 
@@ -18,10 +40,34 @@ def assert_repeatable(run, tmp_path):
     """
     whole = run()
     expected = fingerprint(whole)
-    assert fingerprint(run(workers=2)) == expected
-    checkpoint = tmp_path / "extended.npz"
+    with mock.patch.multiple(batches, THREAD_SECONDS=0, CLUSTER_SECONDS=0):
+        assert fingerprint(run(workers=2)) == expected
+        assert fingerprint(run(executor=cluster().get_executor(pure=False))) == expected
+
+    extended = tmp_path / "extended.npz"
     for share in 0.13, 0.5, 0.77:
         budget = max(1, int(share * whole.evaluations))
-        assert run(checkpoint=checkpoint, max_evaluations=budget).evaluations <= budget
-    assert fingerprint(run(checkpoint=checkpoint)) == expected
-    assert fingerprint(run(checkpoint=checkpoint)) == expected
+        assert run(checkpoint=extended, max_evaluations=budget).evaluations <= budget
+    assert fingerprint(run(checkpoint=extended)) == expected
+    assert fingerprint(run(checkpoint=extended)) == expected
+
+    for left_behind in _checkpoints_on_the_way(run, tmp_path):
+        assert fingerprint(run(checkpoint=left_behind)) == expected
+
+
+def _checkpoints_on_the_way(run, tmp_path):
+    """What a kill -9 would leave, at a few moments within generations."""
+    copies, clock = [], count()
+
+    def attend(self):
+        if next(clock) in (11, 47, 201) and self.loop.state.evaluations:
+            copies.append(tmp_path / f"killed-{len(copies)}.npz")
+            checkpoint.save(copies[-1], self.loop.state, self.settings)
+
+    # A clock that is past the alarm at every other look has the loop attend between all steps.
+    with (
+        mock.patch.object(runner.Runner, "attend", attend),
+        mock.patch.object(loop, "perf_counter", cycle([math.inf, -math.inf]).__next__),
+    ):
+        run()
+    return copies

@@ -16,6 +16,10 @@ class CheckpointError(InputError):
     """A checkpoint that is damaged, or that belongs to another run."""
 
 
+class AnswerError(InputError):
+    """A fitness that answered with the wrong shape or type."""
+
+
 class FitnessError(RuntimeError):
     """The fitness function failed.
 

@@ -13,8 +13,9 @@ import numpy as np
 
 from pilus.engine.population import Genes
 from pilus.engine.protocols import Fitness, Space
-from pilus.errors import FitnessError, InputError
+from pilus.errors import AnswerError, FitnessError, InputError
 from pilus.numerics.arrays import Array, Floats, Ints
+from pilus.numerics.streams import new_stream
 from pilus.problems.problem import Compiled
 from pilus.spaces.vectors import Rows, Vector
 
@@ -35,12 +36,12 @@ def as_values(returned: Any, count: int, name: str = "the fitness") -> Floats:
         if values.dtype == object and all(hasattr(x, "__float__") for x in values.flat):
             values = values.astype(np.float64)
     except (TypeError, ValueError):
-        raise InputError(f"{name} must return the same count of numbers for each genome") from None
+        raise AnswerError(f"{name} must return the same count of numbers for each genome") from None
     if values.dtype.kind not in "fiub":
         odd = next((x for x in values.ravel().tolist() if not hasattr(x, "__float__")), returned)
-        raise InputError(f"{name} must return a number, not {reprlib.repr(odd)}")
+        raise AnswerError(f"{name} must return a number, not {reprlib.repr(odd)}")
     if values.ndim not in (1, 2) or len(values) != count or not values.size:
-        raise InputError(
+        raise AnswerError(
             f"{name} gave the shape {values.shape} for {count} genomes; it must give one number "
             "for each, or one row of objectives"
         )
@@ -76,6 +77,14 @@ class UserFitness(Fitness):
             ):
                 raise InputError(f"{given.name} takes {given.size} numbers, unlike {space!r}")
         self.compiled = all(map(self._is_compiled, (function, *self.constraints)))
+
+    def prepare(self) -> None:
+        space = self.space
+        for function in (self.function, *self.constraints):
+            if isinstance(function, Compiled):
+                function.score(space.sample(new_stream(0), 1)[0], np.arange(1))
+            elif isinstance(space, Rows) and self._is_compiled(function):
+                _batch_of(function, space.stored, space.shown)
 
     def score(self, genes: Genes, rows: Ints, ticket: tuple[int, ...]) -> Floats:
         values = self._call(self.function, genes, rows, ticket if self.noisy else None)

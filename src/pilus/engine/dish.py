@@ -11,7 +11,7 @@ import numpy as np
 from pilus.engine.archive import Archive
 from pilus.engine.population import Population
 from pilus.engine.protocols import Fitness, Memory, Space, Step, Work
-from pilus.errors import InputError
+from pilus.errors import AnswerError, InputError
 from pilus.numerics.arrays import Flags, Floats, Ints, Stream
 from pilus.numerics.jit import kernel
 
@@ -87,6 +87,11 @@ class Dish:
         """Add to a tally."""
         self.counts[name] = self.counts.get(name, 0) + int(amount)
 
+    def begin_generation(self, steps: Sequence[Step]) -> None:
+        """Go back to the first step, unless settled."""
+        self.generation += 1
+        self.step = len(steps) if self.settled else 0
+
     def advance(self, steps: Sequence[Step]) -> Work | None:
         """Run steps until a batch is waiting, a step reports `Work`, or none is left."""
         while self.step < len(steps):
@@ -131,19 +136,28 @@ class Dish:
     def commit(self, rows: Ints, values: Floats) -> None:
         """Store what the fitness gave for some waiting rows."""
         batch, fitness = self.batch, self.fitness
-        objectives = values.shape[1] - fitness.constrained
-        if objectives != batch.scores.shape[1]:
-            if fitness.objectives is not None or self.evaluations:
-                raise InputError(
-                    f"the fitness gave {objectives} values for a genome, where "
-                    f"{batch.scores.shape[1]} was expected; for several objectives pass "
-                    "algorithm=pilus.NSGA2() and always return the same number"
-                )
-            batch.scores = np.full((len(batch), objectives), np.inf)
+        if values.shape[1] - fitness.constrained != batch.scores.shape[1]:
+            values = self._reconcile(values)
         self.failures += _commit(
             values, rows, fitness.signs, batch.scores, batch.violation, batch.changed
         )
         self.evaluations += len(rows)
+
+    def _reconcile(self, values: Floats) -> Floats:
+        """Widen a lone NaN, or learn the number of objectives from the first real answer."""
+        batch, fitness = self.batch, self.fitness
+        expected, objectives = batch.scores.shape[1], values.shape[1] - fitness.constrained
+        if np.isnan(values[:, 0]).all():
+            return np.full((len(values), expected + fitness.constrained), np.nan)
+        if fitness.objectives is not None or self.evaluations > self.failures:
+            raise AnswerError(
+                f"the fitness gave {objectives} values for a genome, not {expected}; for several "
+                "objectives pass algorithm=pilus.NSGA2() and always return the same number"
+            )
+        for population in self.members, self.brood:
+            population.scores = np.full((len(population), objectives), np.inf)
+        self.best = Archive()
+        return values
 
 
 @kernel

@@ -58,6 +58,11 @@ def _score_members(dish: Dish) -> Population | None:
     return None if dish.phase else dish.members
 
 
+def steps_of(search: Search, generation: int) -> Sequence[Step]:
+    """A dish's steps in a generation of its search."""
+    return search.steps if generation else (_Populate(search), *search.opening, _score_members)
+
+
 class Loop:
     """Runs a plan until a stop. Any moment between two calls is a legal checkpoint.
 
@@ -80,6 +85,7 @@ class Loop:
         self.attend: Callable[[], None] = lambda: None
         self.on_generation: Callable[[], None] | None = None
         self.share_dishes: Callable[[], None] | None = None
+        self._shared = False
         self._budget = UNLIMITED if stops.max_evaluations is None else stops.max_evaluations
         self.state = state or State(seed, new_stream(seed))
         search = plan.search(self.state.memory)
@@ -95,6 +101,9 @@ class Loop:
                 self.attend()
             elif state.turn == BETWEEN_GENERATIONS:
                 self._start_generation()
+            elif self.share_dishes and not self._shared:
+                self._shared = True
+                self.share_dishes()
             elif state.turn == len(state.dishes):
                 self._finish_generation()
             elif (dish := state.dishes[state.turn]).waiting:
@@ -173,11 +182,8 @@ class Loop:
             state.turn = state.front_gains = state.idle = 0
         for dish in state.dishes:
             dish.space, dish.fitness = search.space, search.fitness
-        self.steps: Sequence[Step] = search.steps
-        if state.search_course.generation < 0:
-            self.steps = (_Populate(search), *search.opening, _score_members)
-            if self.share_dishes:
-                self.share_dishes()
+        self.steps = steps_of(search, state.search_course.generation + 1)
+        self._shared = False
 
     def _start_generation(self) -> None:
         state, search, stops = self.state, self.search, self.stops
@@ -192,12 +198,9 @@ class Loop:
         elif state.idle >= IDLE_LIMIT and stops.max_generations is None:
             self.reason = "stalled"
         else:
-            self.steps, state.turn = search.steps, 0
+            self.steps, self._shared, state.turn = search.steps, False, 0
             for dish in state.dishes:
-                dish.generation += 1
-                dish.step = len(search.steps) if dish.settled else 0
-            if self.share_dishes:
-                self.share_dishes()
+                dish.begin_generation(search.steps)
 
     def _finish_generation(self) -> None:
         state = self.state

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import pickle
 import signal
+import sys
 import threading
 import time
 import uuid
@@ -21,6 +22,8 @@ from concurrent.futures import (
 from contextlib import closing
 from functools import cached_property
 from typing import Any
+
+import cloudpickle
 
 from pilus.errors import FitnessError, InputError
 
@@ -47,16 +50,35 @@ class Job:
 
     def __init__(self, function: Callable[[Any], Any]) -> None:
         self.function, self.token, self.sent = function, uuid.uuid4().hex, 0
+        self._carried: set[str] = set()
 
     @cached_property
     def payload(self) -> bytes:
+        return self.pack(self.function)
+
+    def pack(self, value: Any) -> bytes:
+        modules = [sys.modules[name] for name in self._carried]
         try:
-            return _pack(self.function)
+            for module in modules:
+                cloudpickle.register_pickle_by_value(module)
+            return bytes(cloudpickle.dumps(value))
         except (pickle.PicklingError, TypeError, AttributeError) as error:
             raise InputError(
                 f"the function holds something that cannot be sent to a worker ({error}); create "
                 "that inside the function, or pass executor=ThreadPoolExecutor()"
             ) from error
+        finally:
+            for module in modules:
+                cloudpickle.unregister_pickle_by_value(module)
+
+    def carry(self, module: str) -> None:
+        """From now on send the code of a user's module, which a worker could not import."""
+        names = {name for name in list(sys.modules) if f"{name}.".startswith(f"{module}.")}
+        files = (getattr(sys.modules[name], "__file__", None) or "" for name in names)
+        if not names or any("-packages" in file for file in files):
+            raise InputError(f"a worker cannot import {module}; install it there")
+        self._carried |= {name for name in names if sys.modules[name].__name__ == name}
+        vars(self).pop("payload", None)
 
 
 class Pool:
@@ -89,6 +111,7 @@ class Pool:
         queue = deque((index, False) for index in range(len(items)))
         running: dict[Future[Any], int] = {}
         deaths = [0] * len(items)
+        lacking: set[tuple[int, str]] = set()
         executor = self._executor()
         try:
             while queue or running:
@@ -114,6 +137,12 @@ class Pool:
                         yield index, LOST
                     elif (answer := future.result()) is None:
                         queue.appendleft((index, True))
+                    elif isinstance(answer, str):
+                        if (index, answer) in lacking:
+                            raise InputError(f"a worker cannot import {answer}; install it there")
+                        lacking.add((index, answer))
+                        job.carry(answer)
+                        queue.appendleft((index, True))
                     else:
                         yield (
                             index,
@@ -124,9 +153,10 @@ class Pool:
                     self._workers, self._given = self.slots, None
                     executor = self._executor()
         finally:
-            for future in running:
-                future.cancel()
-            if running and self._given is None:
+            if self._given is not None:
+                for future in running:
+                    future.cancel()
+            elif wait(running, POLL_SECONDS).not_done:
                 executor.shutdown(wait=True, kill_workers=True)
 
     def _executor(self) -> Any:
@@ -149,7 +179,7 @@ class Pool:
                 return executor.submit(lambda: (job.function(item),))
             whole = whole or job.sent < self.slots or len(job.payload) < _ALWAYS_SENT_BYTES
             job.sent += 1
-            return executor.submit(_work, job.token, job.payload if whole else None, _pack(item))
+            return executor.submit(_work, job.token, job.payload if whole else None, job.pack(item))
         except BrokenExecutor as error:
             failed: Future[Any] = Future()
             failed.set_exception(error)
@@ -170,21 +200,19 @@ def spread(
             yield index, answer
 
 
-def _pack(value: Any) -> bytes:
-    import cloudpickle
-
-    return bytes(cloudpickle.dumps(value))
-
-
-def _work(token: str, payload: bytes | None, item: bytes) -> bytes | None:
-    """Do a task in a worker; None if this worker has yet to be sent the job."""
-    if (function := _jobs.get(token)) is None:
-        if payload is None:
-            return None
-        function = _jobs[token] = pickle.loads(payload)
-        for old in list(_jobs)[:-_JOBS_KEPT]:
-            _jobs.pop(old, None)
-    return _pack(function(pickle.loads(item)))
+def _work(token: str, payload: bytes | None, item: bytes) -> bytes | str | None:
+    """Do a task in a worker; or give None if it lacks the job, or a module that it lacks."""
+    try:
+        if (function := _jobs.get(token)) is None:
+            if payload is None:
+                return None
+            function = _jobs[token] = pickle.loads(payload)
+            for old in list(_jobs)[:-_JOBS_KEPT]:
+                _jobs.pop(old, None)
+        argument = pickle.loads(item)
+    except ModuleNotFoundError as error:
+        return str(error.name)
+    return bytes(cloudpickle.dumps(function(argument)))
 
 
 def _start_worker(parent: int, directory: str) -> None:

@@ -42,8 +42,8 @@ class Bar:
         )
         share = max((done / limit for done, limit in used if limit), default=None)
         text = f"generation {generation:,}  evaluations {state.evaluations:,}"
-        if (best := state.best()).members is not None:
-            text += f"  best {sign * best.score:.8g}"
+        if state.course.mark[0] == 0:
+            text += f"  best {sign * state.course.mark[1]:.8g}"
         self.show(text, share)
 
     def close(self) -> None:

@@ -69,6 +69,8 @@ class Fitness:
         slicing a batch to look at the clock.
     repeatable
         Whether `score` gives the stored scores again (to 1e-9), which a resumed run checks.
+    rank_failures
+        Whether a genome that hangs or kills its worker ranks last, rather than ending the run.
     """
 
     signs: tuple[float, ...] = (1.0,)
@@ -78,6 +80,10 @@ class Fitness:
     noisy: bool = False
     batched: bool = False
     repeatable: bool = True
+    rank_failures: bool = False
+
+    def prepare(self) -> None:
+        """Compile whatever a timeout must not count."""
 
     def score(self, genes: Genes, rows: Ints, ticket: tuple[int, ...]) -> Floats:
         """The values of some rows, as (rows, columns) in the user's own direction.

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 
 from pilus.engine.loop import Loop
 from pilus.engine.population import Population
+from pilus.numerics.arrays import Floats
 
 
-def check_scores(loop: Loop, count: int) -> str | None:
+def check_scores(loop: Loop, score: Callable[..., Floats], count: int) -> str | None:
     """Score the best and a few other stored genomes again, and say how any differs."""
     dish, fitness = loop.state.dishes[0], loop.search.fitness
     if fitness.noisy or not fitness.repeatable:
@@ -18,9 +21,10 @@ def check_scores(loop: Loop, count: int) -> str | None:
     rows = rows[:: max(1, len(rows) // count)][:count]
     held = [] if dish.best.members is None else [dish.best.members.take([0])]
     stored = Population.joined([*held, members.take(rows)])
+    stored = stored.take(np.flatnonzero(stored.violation < np.inf))
     if not len(stored):
         return None
-    values = fitness.score(stored.genes, np.arange(len(stored)), loop.ticket(dish))
+    values = score(stored.genes, np.arange(len(stored)), loop.ticket(dish))
     expected = stored.scores * fitness.signs
     if fitness.constrained:
         expected = np.column_stack([expected, stored.violation])

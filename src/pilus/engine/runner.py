@@ -9,19 +9,32 @@ import sys
 import warnings
 from collections.abc import Callable
 from concurrent.futures import Executor
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from pilus.engine import checkpoint, signals
+from pilus.engine.batches import Batches, Slicer
+from pilus.engine.islands import Islands
 from pilus.engine.loop import Loop
+from pilus.engine.pool import worker_count
 from pilus.engine.population import Genes
 from pilus.engine.protocols import Plan
 from pilus.engine.rescore import check_scores
 from pilus.engine.state import State
 from pilus.engine.stops import Stops
-from pilus.errors import CheckpointError, InputError, check_count, check_positive
+from pilus.errors import (
+    AnswerError,
+    CheckpointError,
+    FitnessError,
+    InputError,
+    check_count,
+    check_positive,
+)
 from pilus.numerics.arrays import Floats, Ints
 from pilus.numerics.jit import compilations
 
@@ -73,6 +86,11 @@ class Runner:
         state = self._stored_state()
         seed = secrets.randbits(32) if setup.seed is None else int(setup.seed)
         self.loop = Loop(plan, stops, seed, state)
+        self._slicer, self._shared = Slicer(), None
+        if worker_count(setup.workers) > 1 or setup.executor or setup.timeout:
+            self._shared = Batches(setup.workers, setup.executor, setup.timeout, self._slicer)
+            if stops.max_evaluations is None and setup.timeout is None:
+                self.loop.share_dishes = Islands(self.loop, self._shared, self._glance)
         if state is not None:
             self._rescore()
         self.loop.attend, self.loop.alarm = self.attend, 0.0
@@ -93,26 +111,42 @@ class Runner:
         loop.on_generation = on_generation if callback else None
         try:
             with signals.caught(self._interrupt, terminate=self.path is not None):
-                self._score_batches()
+                try:
+                    self._score_batches()
+                except _Abandoned:
+                    pass
+                except (FitnessError, AnswerError):
+                    self.finish()
+                    raise
                 self.finish()
         finally:
             if self._bar:
                 self._bar.close()
+            if self._shared:
+                self._shared.close()
 
     def score(self, genes: Genes, rows: Ints, ticket: tuple[int, ...]) -> Floats:
-        """Score genomes outside the loop, and outside its count."""
-        return self.loop.search.fitness.score(genes, rows, ticket)
+        """Score genomes outside the loop and its count, on the workers if they are processes."""
+        search = self.loop.search
+        if not self._shared or (search.fitness.compiled and self.setup.timeout is None):
+            return search.fitness.score(genes, rows, ticket)
+        parts = [part[1] for part in self._shared.parts(search, genes, rows, ticket) if part]
+        width = max(part.shape[1] for part in parts)  # a failure is a lone NaN
+        return np.concatenate([np.broadcast_to(part, (len(part), width)) for part in parts])
 
     def attend(self) -> None:
         """Look at the clock, and do what is due."""
+        if self._glance():
+            self.save()
+
+    def _glance(self) -> bool:
+        """Do all of `attend` that is safe while dishes run, and say whether a save is due."""
         loop, now = self.loop, perf_counter()
         state, limit = loop.state, loop.stops.max_time
         state.seconds = self._clock() - self._started
         left = math.inf if limit is None else limit - state.seconds
         if left <= 0 and state.evaluations:
             loop.reason = loop.reason or "max_time"
-        if self.path and now >= self._save_due:
-            self.save()
         if self._bar is None and state.seconds > TICK_SECONDS and self._wants_bar():
             from pilus.engine.progress import Bar
 
@@ -120,6 +154,7 @@ class Runner:
         if self._bar:
             self._bar.show_run(state, loop.stops, loop.search.fitness.signs[0])
         loop.alarm = perf_counter() + min(TICK_SECONDS, max(left, 1e-3))
+        return self.path is not None and now >= self._save_due
 
     def finish(self) -> None:
         """Stop the clock, and save."""
@@ -140,27 +175,25 @@ class Runner:
         self._save_due = now + max(CHECKPOINT_SECONDS, CHECKPOINT_COST_RATIO * (now - began))
 
     def _score_batches(self) -> None:
-        loop = self.loop
-        most = 1
+        loop, slicer = self.loop, self._slicer
         while asked := loop.ask():
             dish, rows = asked
-            fitness = dish.fitness
-            if len(rows) > most and not fitness.batched:
-                rows = rows[:most]
-            began = perf_counter()
+            fitness, genes, ticket = dish.fitness, dish.batch.genes, loop.ticket(dish)
+            if self._shared and self._shared.wants(fitness, len(rows)):
+                with closing(self._shared.parts(loop.search, genes, rows, ticket)) as parts:
+                    for part in parts:
+                        if part is not None:
+                            loop.tell(dish, *part)
+                        if perf_counter() >= loop.alarm:
+                            self.attend()
+                        if loop.reason:
+                            break
+                continue
+            self._scoring = not fitness.compiled
             try:
-                self._scoring = not fitness.compiled
-                values = fitness.score(dish.batch.genes, rows, loop.ticket(dish))
+                rows, values = slicer.score(fitness, genes, rows, ticket)
+            finally:
                 self._scoring = False
-            except _Abandoned:
-                return
-            except Exception:
-                self._scoring = False
-                self.finish()
-                raise
-            # Slices of a slow batch let the clock, checkpoints and signals through.
-            rate = len(rows) / (perf_counter() - began + 1e-9)
-            most = min(int(rate * TICK_SECONDS) + 1, 16 * most)
             loop.tell(dish, rows, values)
 
     def _interrupt(self) -> None:
@@ -190,7 +223,7 @@ class Runner:
 
     def _rescore(self) -> None:
         """Score a few stored genomes again, to catch a fitness function that was edited."""
-        if difference := check_scores(self.loop, RESCORED):
+        if difference := check_scores(self.loop, self.score, RESCORED):
             raise CheckpointError(
                 f"{self.path} is from another fitness function or other data: {difference}. "
                 "Restore them or use another checkpoint; a stochastic fitness needs noisy=True"

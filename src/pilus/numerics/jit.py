@@ -23,9 +23,16 @@ F = TypeVar("F", bound=Callable[..., Any])
 @overload
 def kernel(function: F, /) -> F: ...
 @overload
-def kernel(*, inline: bool = False, fastmath: set[str] | None = None) -> Callable[[F], F]: ...
 def kernel(
-    function: Any = None, /, *, inline: bool = False, fastmath: set[str] | None = None
+    *, inline: bool = False, allocates: bool = True, fastmath: set[str] | None = None
+) -> Callable[[F], F]: ...
+def kernel(
+    function: Any = None,
+    /,
+    *,
+    inline: bool = False,
+    allocates: bool = True,
+    fastmath: set[str] | None = None,
 ) -> Any:
     """Compile a function of arrays and numbers.
 
@@ -33,13 +40,16 @@ def kernel(
     ----------
     inline
         Have LLVM inline it into every calling kernel, so that the caller's loop can vectorise.
+    allocates
+        False for a kernel that makes and returns no array. It then counts no references, which
+        is an atomic operation for each array that it hands on.
     fastmath
         Single LLVM flags, such as ``{"reassoc"}``, where a measurement earns them.
     """
 
     def compile_lazily(function: Any) -> Any:
         options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-        options |= {"forceinline": inline, "fastmath": fastmath or False}
+        options |= {"forceinline": inline, "_nrt": allocates, "fastmath": fastmath or False}
         compiled: Any = numba.njit(**options)(function)
         if compiled is not function:  # NUMBA_DISABLE_JIT hands the function back
             with contextlib.suppress(RuntimeError):  # no folder is writable: run uncached
