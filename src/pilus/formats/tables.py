@@ -137,7 +137,7 @@ def parse_table(text: str, source: str) -> Table:
     most = max(counts.values())
     enough = max(0.7 * most, min(most, 2), 1)
     separator = next((s for s in _SEPARATORS if counts[s] >= enough), "\t")
-    if 2 * most <= len(list(islice(_split(text, "\t", source, strict=False), _HEAD))):
+    if 2 * most <= len(list(islice(_split(text, separator, source, strict=False), _HEAD))):
         separator = "\t"  # one column
     if separator == "," and re.fullmatch(r"\s*[^\n,]+(\s*\n-?\d+(,\d+)?)+\s*", text[:2000] + "0"):
         raise InputError(f"{source} may be one column with decimal commas; use decimal points")
