@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 import dataclasses
+import textwrap
 from importlib import import_module
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from cyclopts import Parameter
 
+from pilus.cli.compare import resumable
 from pilus.cli.options import COMMON, LIMITS, Common
 from pilus.cli.session import session
-from pilus.errors import check_option
+from pilus.errors import InputError, check_option
 from pilus.formats.atomic import write_text
-from pilus.formats.csv_out import write_table
 from pilus.studies.claims import EXPERIMENTS, Reproduction, Request
+from pilus.studies.tidy import write_rows
+from pilus.version import __version__
 
+WIDTH = 100
 _VERDICTS = {True: "agrees", False: "DIFFERS", None: "no verdict"}
 
 
@@ -38,44 +42,64 @@ def reproduce(
     data
         Real input files, in place of generated ones.
     """
-    from pilus.api.result import json_text
+    from pilus.api.result import RESULT_FORMAT, json_text
+    from pilus.engine.runner import Setup
 
     check_option("the experiment", name, EXPERIMENTS)
-    with session(common, LIMITS, data or ()) as run:
+    with session(common, LIMITS, data or ()) as run, resumable(run.folder):
         common = run.common
+        if run.limits != LIMITS:
+            raise InputError("a reproduction has the paper's own stops; leave these out")
+        seed = 1 if common.seed is None else common.seed
+        Setup(seed, common.workers)
         request = Request(
-            quick, data or (), 1 if common.seed is None else common.seed, common.workers,
+            quick, data or (), seed, common.workers,
             run.executor, run.folder, False if common.quiet else None,
         )  # fmt: skip
         found: Reproduction = import_module(f"pilus.studies.papers.{name}").reproduce(request)
-        columns = list(dict.fromkeys(key for row in found.runs for key in row))
-        rows = ([row.get(key) for key in columns] for row in found.runs)
-        write_table(run.folder / "runs.csv", columns, rows)
+        write_rows(run.folder / "runs.csv", found.runs)
         claims = [dataclasses.asdict(claim) for claim in found.claims]
-        record = {"tool": "reproduce", "title": found.title, "seed": request.seed, "quick": quick}
+        record: dict[str, Any] = {
+            "format": RESULT_FORMAT,
+            "version": __version__,
+            "tool": "reproduce",
+        }
+        record |= {"title": found.title, "seed": seed, "quick": quick}
         record |= {"claims": claims, "our_choices": list(found.choices), "inputs": run.inputs}
         write_text(run.folder / "result.json", json_text(record))
         if not common.no_report:
             write_text(run.folder / "report.html", _page(found))
-        lines = [found.title]
-        for claim in found.claims:
-            lines += ["", f"claim: {claim.paper}", f" ours: {claim.ours}"]
-            lines.append(f"       {_VERDICTS[claim.agrees]}")
-        lines += ["", "Our own choices:", *(f"- {choice}" for choice in found.choices)]
-        run.show(lines, record)
+        run.show(_lines(found), record)
     return 0
+
+
+def _lines(found: Reproduction) -> list[str]:
+    lines = [found.title]
+    for claim in found.claims:
+        lines += ["", *_wrapped("claim: ", claim.paper), *_wrapped(" ours: ", claim.ours)]
+        lines.append(f"       {_VERDICTS[claim.agrees]}")
+    lines += ["", "Our own choices:"]
+    return lines + [line for choice in found.choices for line in _wrapped("- ", choice)]
+
+
+def _wrapped(label: str, text: str) -> list[str]:
+    indent = " " * len(label)
+    return [
+        textwrap.fill(
+            line, WIDTH, initial_indent=indent if number else label,
+            subsequent_indent=indent + "  " * ("\n" in text), break_on_hyphens=False,
+        )
+        for number, line in enumerate(text.split("\n"))
+    ]  # fmt: skip
 
 
 def _page(found: Reproduction) -> str:
     from pilus.report.page import Section, render_page, style
 
-    claims = [(claim.paper, claim.ours, _VERDICTS[claim.agrees]) for claim in found.claims]
+    claims = [
+        Section(f"Claim {number}: {_VERDICTS[claim.agrees]}", claim.paper, claim.ours)
+        for number, claim in enumerate(found.claims, 1)
+    ]
+    choices = Section("Our own choices", "\n\n".join(found.choices))
     with style():
-        return render_page(
-            found.title,
-            [
-                Section("Claims", columns=("The paper", "Pilus", ""), rows=claims),
-                *found.sections(),
-                Section("Our own choices", "\n\n".join(found.choices)),
-            ],
-        )
+        return render_page(found.title, [*claims, *found.sections(), choices])
