@@ -2,17 +2,67 @@
 
 from __future__ import annotations
 
-from pilus.algorithms.genetic import GA
-from pilus.algorithms.protocol import Algorithm
-from pilus.engine.protocols import Fitness, Space
+from dataclasses import dataclass
+
+from pilus.algorithms.adaptive import CMAES, DE, GOMEA, Annealing, LocalCMAES
+from pilus.algorithms.genetic import GA, RIGA
+from pilus.algorithms.nsga2 import NSGA2
+from pilus.algorithms.restarts import Method, Restart, Restarts
+from pilus.engine.population import Genes
+from pilus.engine.protocols import Fitness, Plan, Search, Space
 from pilus.engine.stops import Stops
+from pilus.operators.selection import Tournament
+from pilus.spaces.permutation import Permutation
+from pilus.spaces.vectors import Real, Vector
+
+FEW_VALUES = 8
 
 
-def default_algorithm(space: Space, fitness: Fitness) -> Algorithm:
-    """The algorithm that measures best on this kind of space."""
-    return GA()
+@dataclass(frozen=True)
+class Auto:
+    """The methods that measure best on each kind of space, restarted in turn."""
+
+    def plan(self, space: Space, fitness: Fitness, initial: Genes | None) -> Plan:
+        if fitness.objectives != 1:
+            size = NSGA2.size if initial is None else max(NSGA2.size, len(initial[0]))
+            return NSGA2(size=size).plan(space, fitness, initial)
+        methods, shares = zip(*_methods(space, fitness.noisy), strict=True)
+        return Restarts(space, fitness, initial, methods, shares)
 
 
-def default_stops(space: Space) -> Stops:
-    """10,000 evaluations a gene, from 20,000 to 2 million; or 500 generations without a gain."""
-    return Stops(max_evaluations=min(max(10_000 * space.size, 20_000), 2_000_000), patience=500)
+@dataclass(frozen=True)
+class _GrowingGA:
+    """A GA that needs nothing of a space but its pieces, and trusts no single score."""
+
+    def restart(self, turn: Restart) -> Search:
+        size, noisy = turn.members(turn.grown(20 + 30 * turn.fitness.noisy)), turn.fitness.noisy
+        if isinstance(turn.space, Permutation):
+            steps = GA(size=size, selection=Tournament(3)).steps(turn.space)
+        else:  # the random pieces of viruses are all the mutation there is
+            steps = RIGA(size=size, viruses=5, viral_elitism=0.0).steps(turn.space)
+        # Under noise the best is a lucky score, so a long wait for a better one means nothing.
+        until = Stops() if noisy else Stops(patience=size + 2 * turn.space.size)
+        return Search(turn.space, turn.fitness, steps, size, initial=turn.initial, until=until)
+
+
+def _methods(space: Space, noisy: bool) -> list[tuple[Method, float]]:
+    """Each method with its share of the evaluations, in the order of their first turns."""
+    if not isinstance(space, Vector):
+        plain = isinstance(space, Permutation) and not noisy
+        return [(Annealing() if plain else _GrowingGA(), 1)]
+    if noisy:
+        return [(CMAES(), 1)]
+    if isinstance(space, Real):
+        return [(CMAES(), 3), (DE(), 1), (LocalCMAES(), 1)]
+    if (space.nominal | (space.high - space.low < FEW_VALUES)).all():
+        return [(GOMEA(), 1), (CMAES(), 1)]
+    return [(CMAES(), 3), (DE(), 1), (LocalCMAES(), 1), (GOMEA(), 1)]
+
+
+def default_stops(space: Space, restarts: bool = False) -> Stops:
+    """10,000 evaluations a gene, from 20,000 to 2 million; or 500 generations without a gain.
+
+    A plan of restarts has no such patience: it spends many generations before each gain.
+    """
+    budget = min(max(10_000 * space.size, 20_000), 2_000_000)
+    return Stops(max_evaluations=budget, patience=None if restarts else 500)

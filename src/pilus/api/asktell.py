@@ -8,7 +8,7 @@ from typing import Any, Unpack
 from numpy.typing import ArrayLike
 
 from pilus.algorithms.protocol import Algorithm
-from pilus.api import noise
+from pilus.api import front, noise
 from pilus.api.fitness import as_values, genomes, with_violation
 from pilus.api.result import Result
 from pilus.api.run import RunOptions, result_of
@@ -23,8 +23,8 @@ from pilus.numerics.arrays import Floats, Ints
 class Optimizer:
     """A search that hands out genomes and is told their fitness.
 
-    It takes the stops, `seed` and `checkpoint` of `minimize`, and with the same seed gives the
-    same result. With `constrained`, `tell` also takes the values of the constraints.
+    It takes the stops, `seed`, `checkpoint` and `reference` of `minimize`, and with the same seed
+    gives the same result. With `constrained`, `tell` also takes the values of the constraints.
 
     Examples
     --------
@@ -43,6 +43,7 @@ class Optimizer:
         initial: Sequence[Any] | None = None,
         noisy: bool = False,
         constrained: bool = False,
+        reference: Sequence[float] | None = None,
         **options: Unpack[RunOptions],
     ) -> None:
         for name in options.keys() & {"workers", "executor", "timeout", "callback", "progress"}:
@@ -53,6 +54,7 @@ class Optimizer:
         self._runner, self._stops = prepare(
             self._space, self._fitness, direction, algorithm, initial, options, {}
         )
+        self._reference = front.as_reference(reference, self._fitness.objectives)
         self._dish: Dish | None = None
         self._waiting: tuple[Genes, Ints] | None = None
         self._confirmation: noise.Confirmation | None = None
@@ -86,7 +88,7 @@ class Optimizer:
 
     def result(self) -> Result:
         """The result so far."""
-        return self._final or result_of(self._runner)
+        return front.with_reference(self._final or result_of(self._runner), self._reference)
 
     def _go_on(self) -> None:
         if asked := self._runner.loop.ask():
@@ -96,7 +98,7 @@ class Optimizer:
         self._dish = self._waiting = None
         self._runner.finish()
         if self._fitness.noisy:
-            self._confirmation = noise.confirm(result_of(self._runner), self._stops)
+            self._confirmation = front.confirm(result_of(self._runner), self._stops)
             self._waiting = next(self._confirmation)[:2]
 
     def _confirm(self, values: Floats) -> None:

@@ -7,12 +7,12 @@ from collections.abc import Callable, Sequence
 from typing import Any, Unpack
 
 from pilus.algorithms.protocol import Algorithm
-from pilus.api import noise
+from pilus.api import front
 from pilus.api.fitness import UserFitness
 from pilus.api.result import Result
 from pilus.api.run import RunOptions, run_to_result
 from pilus.api.task import as_space, prepare, signs_of
-from pilus.errors import InputError, check_option
+from pilus.errors import FitnessError, InputError, check_option
 from pilus.problems.problem import Compiled, Problem
 
 
@@ -25,6 +25,8 @@ class Options(RunOptions, total=False):
     constraints: Sequence[Callable[..., Any]]
     initial: Sequence[Any] | None
     on_error: str
+    direction: Sequence[str]
+    reference: Sequence[float]
 
 
 def minimize(
@@ -38,7 +40,7 @@ def minimize(
         A function of one genome, plain or ``@njit``; or a `Problem`, which brings its space.
         It gets a copy, which it may change. NaN ranks last.
     space
-        Such as ``Real(-5, 5, size=10)``.
+        Such as ``Real(-5, 5, size=10)``; or a dict of spaces, whose genomes are dicts.
     algorithm
         Such as ``GA(size=200)``; by default, what measures best on the space.
     vectorized
@@ -47,7 +49,10 @@ def minimize(
         Whether the fitness is stochastic. It is then called as ``fitness(genome, rng)``, no score
         is reused, and the winner is reported as the mean of fresh evaluations.
     constraints
-        Functions of a genome that are <= 0 when met.
+        Functions of a genome that are <= 0 when met; see also `Equality`.
+    direction, reference
+        For several objectives: "minimize" or "maximize" for each, and the point from which the
+        front's hypervolume is measured.
     initial
         Genomes for the first population.
     on_error
@@ -100,17 +105,21 @@ def optimize(
         settings["fitness"] = problem.fitness
     direction = problem.direction or "minimize"
     runner, stops = prepare(space, fitness, direction, algorithm, initial, options, settings)
-    result = run_to_result(runner, options)
+    reference = front.as_reference(problem.reference, fitness.objectives)
+    try:
+        result = run_to_result(runner, options)
+    except FitnessError as error:
+        error.result = error.result and front.with_reference(error.result, reference)
+        raise
     if not fitness.noisy or result.stop_reason == "interrupted":
-        return result
-    confirmation = noise.confirm(result, stops)
+        return front.with_reference(result, reference)
+    confirmation = front.confirm(result, stops)
     try:
         request = next(confirmation)
         while True:
             request = confirmation.send(runner.score(*request))
     except StopIteration as done:
-        confirmed: Result = done.value
-        return confirmed
+        return front.with_reference(done.value, reference)
 
 
 def _towards(
@@ -118,12 +127,11 @@ def _towards(
 ) -> Result:
     rest: dict[str, Any] = dict(options)
     problem = fitness if isinstance(fitness, Problem) else Problem(fitness, space)
-    own = problem.direction or direction
+    own = rest.pop("direction", None) or problem.direction or direction
     if set(signs_of(own)) == {-signs_of(direction)[0]}:
         other = "maximize" if direction == "minimize" else "minimize"
         raise InputError(f"{problem.name or 'this problem'} is to {other}; call pilus.{other}")
-    given = {
-        name: rest.pop(name) for name in ("vectorized", "noisy", "constraints") if name in rest
-    }
+    names = "vectorized", "noisy", "constraints", "reference"
+    given = {name: rest.pop(name) for name in names if name in rest}
     space = problem.space if space is None else space
     return optimize(dataclasses.replace(problem, space=space, direction=own, **given), **rest)

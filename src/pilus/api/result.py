@@ -45,6 +45,9 @@ class Result:
         By how much the best misses its constraints; 0 if it is `feasible`.
     standard_error
         Of a noisy fitness, which is then the mean of fresh evaluations of the winner.
+    reference
+        For several objectives, the point from which `hypervolume` is measured. Unless given, it
+        is the front's worst value in each objective, and a tenth of its range beyond.
     stop_reason
         The name of the stop that fired; or "converged" or "completed" when the method came to
         its own end, "stalled" when it made nothing new, "callback" or "interrupted".
@@ -62,6 +65,7 @@ class Result:
     fitness: Any
     violation: float = 0.0
     standard_error: float | None = None
+    reference: Floats | None = None
     evaluations: int
     generations: int
     seconds: float
@@ -83,6 +87,24 @@ class Result:
     def feasible(self) -> bool:
         return self.violation == 0
 
+    @property
+    def front(self) -> Floats:
+        """The values of the best genomes, one a row, in the order of the first objective."""
+        return np.array(self.fitness, np.float64, ndmin=2)
+
+    @cached_property
+    def hypervolume(self) -> float | None:
+        """The volume between the front and `reference`; 0 if not feasible, None without a front.
+
+        It is exact for up to four objectives, and a Monte Carlo estimate beyond.
+        """
+        if self.reference is None:
+            return None
+        from pilus.numerics.hypervolume import hypervolume
+
+        signs = self.search.fitness.signs
+        return hypervolume(self.front * signs, self.reference * signs) if self.feasible else 0.0
+
     @cached_property
     def history(self) -> pd.DataFrame:
         """A row for each dish and generation, thinned evenly in a long run.
@@ -100,16 +122,31 @@ class Result:
     def details(self) -> Record:
         """The tool's own entries in result.json."""
         noise = {} if self.standard_error is None else {"standard_error": self.standard_error}
-        return {"best": self.best, "fitness": self.fitness, **noise}
+        front = {"hypervolume": self.hypervolume, "reference": self.reference}
+        more = noise if self.reference is None else front
+        return {"best": self.best, "fitness": self.fitness, **more}
 
     def headline(self) -> list[str]:
         """The tool's own lines of the printed result."""
+        if self.reference is not None:
+            ends = zip(self.front.min(axis=0), self.front.max(axis=0), strict=True)
+            point = ", ".join(f"{value:.6g}" for value in self.reference)
+            return [
+                f"front: {len(self.front):,} genomes",
+                *(f"objective {k}: {a:.6g} to {b:.6g}" for k, (a, b) in enumerate(ends, 1)),
+                f"hypervolume: {self.hypervolume:.6g} from the reference point ({point})",
+            ]
         noise = "" if self.standard_error is None else f" +- {self.standard_error:.3g} (s.e.)"
         with np.printoptions(threshold=200, linewidth=100):
             return [f"fitness: {self.fitness:.10g}{noise}", f"best: {self.best}"]
 
     def write_files(self, folder: Path) -> None:
         """Write the tool's own files."""
+        if self.reference is not None:
+            names = [f"objective_{k + 1}" for k in range(len(self.reference))]
+            genomes = (json.dumps(plain(genome)) for genome in self.best)
+            rows = zip(*self.front.T.tolist(), genomes, strict=True)
+            write_table(folder / "front.csv", (*names, "genome"), rows)
 
     def figure_data(self) -> Record:
         """Plain data that `sections` needs beyond result.json."""
@@ -118,7 +155,9 @@ class Result:
     @staticmethod
     def sections(record: Record, data: Record) -> list[Section]:
         """The tool's own part of the report, from result.json and `figure_data` alone."""
-        return []
+        from pilus.report.front import front_section
+
+        return [front_section(record)] if "reference" in record else []
 
     def record(self) -> Record:
         """The content of result.json."""
@@ -141,7 +180,8 @@ class Result:
         lines = self.headline()
         if not self.feasible:
             lines.append(
-                f"NOT FEASIBLE: no genome met the constraints; violation {self.violation:g}"
+                "NOT FEASIBLE: no genome met the constraints; this is the least violating, "
+                f"by {self.violation:g}"
             )
         if self.failures:
             lines.append(f"{self.failures:,} evaluations gave NaN or failed, and ranked last")
@@ -175,9 +215,12 @@ class Result:
         return run_page(self.record(), self.state.history_rows(), data, self.sections)
 
     def plot(self) -> Figure:
-        """The convergence plot, as a Matplotlib figure."""
+        """The convergence plot, or the front, as a Matplotlib figure."""
+        from pilus.report.front import front_figure
         from pilus.report.run import convergence
 
+        if self.reference is not None:
+            return front_figure(self.front, self.settings["direction"])
         return convergence(self.state.history_rows(), self.search.fitness.signs[0] < 0)
 
     def __repr__(self) -> str:

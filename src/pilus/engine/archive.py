@@ -10,7 +10,7 @@ import numpy as np
 from pilus.engine.population import Population
 from pilus.numerics.arrays import Flags, Floats
 from pilus.numerics.jit import kernel
-from pilus.numerics.pareto import crowding, fronts
+from pilus.numerics.pareto import fronts, newcomers, repeated, thinned
 
 FRONT_LIMIT = 1000
 
@@ -22,7 +22,8 @@ class Archive:
     Attributes
     ----------
     members
-        One genome, or for several objectives a front of at most FRONT_LIMIT.
+        One genome, or for several objectives a front of at most FRONT_LIMIT, in the order of the
+        first objective.
     violation, score
         Those of the best genome; for a front, the least of each, by its first objective.
     gains
@@ -50,19 +51,25 @@ class Archive:
         self.gains += 1
 
     def _offer_to_front(self, population: Population) -> None:
-        rows = np.flatnonzero(~population.changed & (population.violation < np.inf))
-        if not len(rows):
+        missed = np.where(population.changed, np.inf, population.violation)
+        least = missed.min(initial=np.inf)
+        if least == np.inf or least > self.violation:
             return
-        held = [] if self.members is None else [self.members]
-        pool = Population.joined([*held, population.take(rows)])
-        rows = np.flatnonzero(fronts(pool.scores, pool.violation) == 0)
-        rows = rows[np.lexsort(pool.scores[rows].T[::-1])]
-        scores = pool.scores[rows]
-        rows = rows[np.append(True, (scores[1:] != scores[:-1]).any(axis=1))]
-        if len(rows) > FRONT_LIMIT:
-            room = crowding(pool.scores[rows], np.zeros(len(rows), np.int64))
-            rows = rows[np.sort(np.argsort(-room, kind="stable")[:FRONT_LIMIT])]
-        self.gains += bool(rows.max() >= sum(map(len, held)))
+        rows = np.flatnonzero(missed == least)
+        scores = population.scores[rows]
+        rows = rows[(fronts(scores, missed[rows]) == 0) & ~repeated(scores)]
+        held = self.members if least == self.violation else None
+        if held is None:
+            pool, rows = population.take(rows), np.arange(len(rows))
+        else:
+            stay, enter = newcomers(held.scores, population.scores[rows])
+            if not enter.any():
+                return
+            pool = Population.joined([held, population.take(rows[enter])])
+            rows = np.append(stay.nonzero()[0], np.arange(len(held), len(pool)))
+        rows = rows[pool.scores[rows, 0].argsort(kind="stable")]
+        rows = rows[thinned(pool.scores[rows], FRONT_LIMIT)]
+        self.gains += held is None or bool(rows.max() >= len(held))
         self.members = pool.take(rows)
         self.violation = self.members.violation.item(0)
         self.score = self.members.scores.item(0)

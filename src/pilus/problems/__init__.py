@@ -10,14 +10,16 @@ from typing import Any
 from pilus.errors import InputError, check_option
 from pilus.problems.cec2005 import cec2005
 from pilus.problems.classic import michalewicz, rastrigin, rosenbrock
+from pilus.problems.fronts import dtlz2, zdt
 from pilus.problems.knapsack import knapsack
 from pilus.problems.problem import Problem
 from pilus.problems.radio import radio
+from pilus.problems.trap import trap
 from pilus.problems.userfile import from_file
 
 __all__ = [
-    "PROBLEMS", "Problem", "by_name", "cec2005", "from_file", "knapsack", "michalewicz", "radio",
-    "rastrigin", "rosenbrock",
+    "PROBLEMS", "Problem", "by_name", "cec2005", "dtlz2", "from_file", "knapsack", "michalewicz",
+    "radio", "rastrigin", "rosenbrock", "trap", "zdt",
 ]  # fmt: skip
 
 PROBLEMS: dict[str, Callable[..., Problem]] = {
@@ -27,6 +29,9 @@ PROBLEMS: dict[str, Callable[..., Problem]] = {
     **{f"cec2005-f{number}": partial(cec2005, number) for number in (1, 2, 3, 5)},
     "knapsack": knapsack,
     "radio": radio,
+    "trap": trap,
+    **{f"zdt{number}": partial(zdt, number) for number in (1, 2, 3)},
+    "dtlz2": dtlz2,
 }
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pilus.errors import InputError
+from pilus.errors import InputError, check_positive
 from pilus.numerics.arrays import Array, Floats, Ints
 
 
@@ -26,6 +26,8 @@ class Problem:
         As for `pilus.minimize`.
     optimum
         The best value, where it is known.
+    reference
+        For several objectives, the point from which the hypervolume is measured.
     """
 
     fitness: Callable[..., Any]
@@ -36,9 +38,26 @@ class Problem:
     constraints: Sequence[Callable[..., Any]] = ()
     name: str = ""
     optimum: float | None = None
+    reference: Sequence[float] | None = None
 
     def __call__(self, *arguments: Any) -> Any:
         return self.fitness(*arguments)
+
+
+@dataclass(frozen=True)
+class Equality:
+    """A constraint that is met where `function` is within `tolerance` of zero."""
+
+    function: Callable[..., Any]
+    tolerance: float = 1e-4
+
+    def __post_init__(self) -> None:
+        check_positive("an equality's tolerance", self.tolerance)
+        if not callable(self.function):
+            raise InputError(f"an equality needs a function, not {self.function!r}")
+
+    def __call__(self, genome: Any) -> Any:
+        return np.abs(self.function(genome)) - self.tolerance
 
 
 @dataclass(frozen=True, eq=False)

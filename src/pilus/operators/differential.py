@@ -1,0 +1,129 @@
+"""Adaptive differential evolution: JADE (Zhang and Sanderson 2009), without its archive."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import cast
+
+import numpy as np
+
+from pilus.engine.dish import Dish
+from pilus.engine.population import Population
+from pilus.numerics.arrays import Array, Flags, Floats, Ints, Stream
+from pilus.numerics.jit import kernel
+from pilus.numerics.streams import below, normal, other_than, uniform
+from pilus.operators.suits import VECTORS, Suited
+from pilus.spaces.vectors import Vector, draw_gene
+
+LEADERS = 0.15
+LEARNING_RATE = 0.1
+REDRAWN = 0.1
+
+
+@dataclass(frozen=True)
+class Differential(Suited):
+    """Each member meets a trial that moved towards a leader and along a difference of two others.
+
+    The step length and the share of genes that move are learned from the trials that win. For the
+    first `lenient` generations a shrinking violation counts as none (Takahama and Sakai 2006), so
+    that members can travel along a thin feasible region.
+    """
+
+    lenient: int = 0
+    spaces = VECTORS
+
+    def __call__(self, dish: Dish) -> Population | None:
+        members, space = dish.members, cast(Vector, dish.space)
+        memory = dish.memory.get("differential")
+        if memory is None:
+            usual = np.sort(members.violation).item(len(members) // 5)
+            memory = dish.memory["differential"] = {
+                "means": np.full(2, 0.5),
+                "drawn": np.zeros((len(members), 2)),
+                "forgiven": usual if usual < math.inf else 0.0,
+            }
+            dish.breed(np.arange(len(members)))
+        brood = dish.brood
+        forgiven = memory["forgiven"] * max(0.0, 1 - dish.generation / (self.lenient + 1)) ** 8
+        if not dish.phase:
+            order = np.lexsort((members.scores[:, 0], np.maximum(members.violation, forgiven)))
+            _trials(
+                dish.stream, members.genes[0], order, brood.genes[0], memory["means"],
+                memory["drawn"], space.low, space.high, space.discrete, space.nominal,
+            )  # fmt: skip
+            brood.changed.fill(True)
+            return brood
+        if dish.fitness.noisy and dish.phase == 1:
+            members.changed.fill(True)
+            return members
+        level = _survive(
+            members.genes[0], members.scores, members.violation,
+            brood.genes[0], brood.scores, brood.violation,
+            forgiven, memory["means"], memory["drawn"],
+        )  # fmt: skip
+        dish.settled = level and forgiven == 0
+        return None
+
+
+@kernel
+def _trials(
+    stream: Stream, genes: Array, order: Ints, trials: Array, means: Floats, drawn: Floats,
+    low: Floats, high: Floats, whole: Flags, nominal: Flags,
+) -> None:  # fmt: skip
+    count, size = genes.shape
+    for row in range(count):
+        length = 0.0
+        while length <= 0.0:
+            length = min(means[0] + 0.1 * math.tan(math.pi * (uniform(stream) - 0.5)), 1.0)
+        share = min(max(means[1] + 0.1 * normal(stream), 0.0), 1.0)
+        drawn[row, 0], drawn[row, 1] = length, share
+        leader = genes[order[below(stream, max(2, int(LEADERS * count)))]]
+        first = second = other_than(stream, count, row)
+        while second == first or second == row:
+            second = below(stream, count)
+        own, one, other, trial = genes[row], genes[first], genes[second], trials[row]
+        forced = below(stream, size)
+        for j in range(size):
+            gene = old = float(own[j])
+            if uniform(stream) < share or j == forced:
+                if not nominal[j]:
+                    gene += length * (leader[j] - old) + length * (one[j] - other[j])
+                    if not low[j] <= gene <= high[j]:
+                        gene = 0.5 * old + 0.5 * (low[j] if gene < low[j] else high[j])
+                    if whole[j]:
+                        gene = min(np.floor(gene + uniform(stream)), high[j])
+                elif j == forced and uniform(stream) < REDRAWN:
+                    gene = draw_gene(stream, low[j], high[j], True)
+                elif uniform(stream) < length:
+                    gene = float(leader[j] if one[j] == other[j] else one[j])
+            trial[j] = gene
+
+
+@kernel
+def _survive(
+    genes: Array, scores: Floats, violation: Floats,
+    trials: Array, trial_scores: Floats, trial_violation: Floats,
+    forgiven: float, means: Floats, drawn: Floats,
+) -> bool:  # fmt: skip
+    """Keep each trial that is no worse, adapt the means, and say whether the members are level."""
+    wins, lengths, squares, shares, level = 0, 0.0, 0.0, 0.0, True
+    for row in range(len(genes)):
+        old = max(violation[row], forgiven), scores[row, 0]
+        new = max(trial_violation[row], forgiven), trial_scores[row, 0]
+        if new < old:
+            wins += 1
+            lengths += drawn[row, 0]
+            squares += drawn[row, 0] * drawn[row, 0]
+            shares += drawn[row, 1]
+        if new <= old:
+            genome, trial = genes[row], trials[row]
+            for j in range(len(genome)):
+                genome[j] = trial[j]
+            scores[row, 0], violation[row] = trial_scores[row, 0], trial_violation[row]
+        level &= abs(scores[row, 0] - scores[0, 0]) <= 1e-13 * abs(scores[0, 0])
+        level &= violation[row] == violation[0]
+    if wins:
+        means[0] += LEARNING_RATE * (squares / lengths - means[0])
+        means[1] += LEARNING_RATE * (shares / wins - means[1])
+    return level

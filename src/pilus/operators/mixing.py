@@ -1,0 +1,152 @@
+"""Viruses that learn: infection by sets of loci that go together (GOMEA's optimal mixing)."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import cast
+
+import numpy as np
+
+from pilus.engine.dish import Dish
+from pilus.engine.population import Population
+from pilus.engine.protocols import Memory
+from pilus.numerics.arrays import Array, Flags, Floats, Ints, Stream
+from pilus.numerics.jit import kernel
+from pilus.numerics.streams import below, distinct
+from pilus.operators.linkage import linkage_sets
+from pilus.operators.suits import Suited
+from pilus.spaces.vectors import Bits, Integer, Vector
+
+SHIFTS_TRIED = 16
+DONORS_TRIED = 64
+CLIMBS = 4
+
+
+@dataclass(frozen=True)
+class LearnedInfection(Suited):
+    """Try one change after another in every member, each kept unless it harms.
+
+    The first generations climb: each shifts every gene in turn. After that a generation learns a
+    tree of linked loci, and each of its sets is a virus that carries a random donor's genes.
+    Without `learn` the tree is random. The dish settles when a generation of viruses gains nothing.
+    """
+
+    learn: bool = True
+    spaces = (Bits, Integer)
+
+    def __call__(self, dish: Dish) -> Population | None:
+        memory = dish.memory.get("mixing") or self._start(dish)
+        members, space = dish.members, cast(Vector, dish.space)
+        if not dish.phase:
+            self._begin(dish, memory)
+        brood, clean = dish.brood, memory["clean"]
+        if dish.phase:
+            memory["kept"] += _judge(
+                members.genes[0], members.scores, members.violation,
+                brood.genes[0], brood.scores, brood.violation, memory["tried"], clean,
+            )  # fmt: skip
+        loci, spans = memory["loci"], memory["spans"]
+        if memory["climbing"] and dish.phase < len(loci):
+            _shift(
+                brood.genes[0], brood.changed, memory["tried"], clean, memory["patience"],
+                loci, dish.phase, dish.generation, space.low, space.high,
+            )  # fmt: skip
+            return brood
+        if not memory["climbing"] and dish.phase < len(spans):
+            memory["infections"] += _infect(
+                dish.stream, brood.genes[0], brood.changed, memory["tried"], memory["donors"],
+                loci[spans[dish.phase, 0] : spans[dish.phase, 1]],
+            )  # fmt: skip
+            return brood
+        if memory["climbing"]:
+            patience = memory["patience"]
+            memory["climbing"] = bool(
+                clean.min() < patience and dish.generation < CLIMBS * patience
+            )
+        else:
+            dish.count("infections", memory["infections"])
+            dish.count("infections kept", memory["kept"])
+            dish.settled = not memory["kept"]
+        return None
+
+    def _start(self, dish: Dish) -> Memory:
+        space, size = cast(Vector, dish.space), len(dish.members)
+        memory = dish.memory["mixing"] = {
+            "climbing": True,
+            "patience": int(np.clip((space.high - space.low).max(), 1, SHIFTS_TRIED)),
+            "clean": np.zeros(size, np.int64),  # each host's generations since its last gain
+            "tried": np.zeros(size, np.bool_),
+            "spans": None,
+        }
+        dish.breed(np.arange(size))
+        return memory
+
+    def _begin(self, dish: Dish, memory: Memory) -> None:
+        memory["kept"] = memory["infections"] = 0
+        memory["clean"] += 1
+        if memory["climbing"]:
+            memory["loci"] = distinct(dish.stream, dish.space.size, dish.space.size)
+        else:
+            memory["donors"] = donors = dish.members.genes[0].copy()
+            memory["loci"], spans = linkage_sets(dish.stream, donors, self.learn)
+            memory["spans"] = spans[distinct(dish.stream, len(spans), len(spans))]
+
+
+@kernel
+def _shift(
+    trials: Array, changed: Flags, tried: Flags, clean: Ints, patience: int,
+    loci: Ints, turn: int, generation: int, low: Floats, high: Floats,
+) -> None:  # fmt: skip
+    """Move one gene of each host that still climbs, around its range: by 1, -1, 2, -2 and so on."""
+    for row in range(len(trials)):
+        locus = loci[(turn + row * len(loci) // len(trials)) % len(loci)]
+        others = int(high[locus] - low[locus])
+        changed[row] = tried[row] = others > 0 and clean[row] <= patience
+        if tried[row]:
+            nth = (generation - 1) % min(others, SHIFTS_TRIED)
+            step = (nth // 2 + 1) * (1 - 2 * (nth % 2))
+            trials[row, locus] = low[locus] + (trials[row, locus] - low[locus] + step) % (
+                others + 1
+            )
+
+
+@kernel
+def _infect(
+    stream: Stream, trials: Array, changed: Flags, tried: Flags, donors: Array, loci: Ints
+) -> int:
+    """Copy the loci into each host from a donor that differs there, and count the hosts."""
+    count, infected = len(donors), 0
+    for row in range(len(trials)):
+        trial, first, differs = trials[row], below(stream, count), False
+        for donor in range(first, first + min(count, DONORS_TRIED)):
+            genome = donors[donor - count if donor >= count else donor]
+            for locus in loci:
+                differs |= trial[locus] != genome[locus]
+                trial[locus] = genome[locus]
+            if differs:
+                break
+        changed[row] = tried[row] = differs
+        infected += differs
+    return infected
+
+
+@kernel
+def _judge(
+    genes: Array, scores: Floats, violation: Floats,
+    trials: Array, trial_scores: Floats, trial_violation: Floats, tried: Flags, clean: Ints,
+) -> int:  # fmt: skip
+    """Make each host and its trial alike again, as the better of the two; count the gains."""
+    gains = 0
+    for row in range(len(genes)):
+        if not tried[row]:
+            continue
+        old, new = (violation[row], scores[row, 0]), (trial_violation[row], trial_scores[row, 0])
+        if new < old:
+            gains += 1
+            clean[row] = 0
+        winner, loser = (trials[row], genes[row]) if new <= old else (genes[row], trials[row])
+        for locus in range(len(winner)):
+            loser[locus] = winner[locus]
+        mark = new if new <= old else old
+        violation[row], scores[row, 0] = trial_violation[row], trial_scores[row, 0] = mark
+    return gains

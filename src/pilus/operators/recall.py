@@ -1,0 +1,111 @@
+"""Recalling scores, so that no genome of a discrete space is evaluated twice."""
+
+from __future__ import annotations
+
+import copy
+from dataclasses import dataclass
+
+import numpy as np
+
+from pilus.engine.dish import Dish
+from pilus.engine.population import Population
+from pilus.engine.protocols import Memory, Step, Work
+from pilus.numerics.arrays import Array, Flags, Floats, Ints
+from pilus.numerics.jit import kernel
+
+RECALLED = "scores recalled"
+
+
+def new_ledger(room: int, objectives: int = 1) -> Memory:
+    """An empty table of genomes' 64-bit hashes with their scores and violation."""
+    return {
+        "keys": np.zeros(2 * room, np.uint64),
+        "values": np.zeros((2 * room, objectives + 1)),
+        "room": room,
+        "held": 0,
+        "slots": None,
+    }
+
+
+@dataclass(frozen=True, eq=False)
+class OpenLedger:
+    """An opening step: give the dish a copy of a ledger, and have the members scored."""
+
+    ledger: Memory
+
+    def __call__(self, dish: Dish) -> Population | Work | None:
+        if not dish.phase:
+            dish.memory["ledger"] = copy.deepcopy(self.ledger)
+        return Recalling(lambda dish: None if dish.phase else dish.members)(dish)
+
+
+@dataclass(frozen=True)
+class Recalling:
+    """A step whose batches are scored from the dish's ledger where they can be, until it is full."""
+
+    step: Step
+
+    def __call__(self, dish: Dish) -> Population | Work | None:
+        ledger = dish.memory["ledger"]
+        if (slots := ledger["slots"]) is not None:
+            batch = dish.brood if ledger["of brood"] else dish.members
+            _settle(ledger["values"], slots, batch.scores, batch.violation)
+            ledger["slots"] = None
+        reply = self.step(dish)
+        if isinstance(reply, Population) and ledger["held"] < ledger["room"]:
+            ledger["slots"], entered, recalled = _look_up(
+                ledger["keys"], ledger["room"] - ledger["held"],
+                reply.genes[0], reply.scores, reply.violation, reply.changed,
+            )  # fmt: skip
+            ledger["held"] += entered
+            ledger["of brood"] = reply is dish.brood
+            dish.count(RECALLED, recalled)
+        return reply
+
+
+@kernel
+def _look_up(
+    keys: Array, room: int, genes: Array, scores: Floats, violation: Floats, changed: Flags
+) -> tuple[Ints, int, int]:
+    """Enter the new genomes, and take the known ones out of the batch.
+
+    A row's slot is 1 + its place in the table if it is new, and the negative of that if known.
+    """
+    slots = np.zeros(len(genes), np.int64)
+    entered = recalled = 0
+    for row in range(len(genes)):
+        if not changed[row]:
+            continue
+        key = np.uint64(0x9E3779B97F4A7C15)
+        for gene in genes[row]:
+            key = (key ^ np.uint64(np.int64(gene))) * np.uint64(0xBF58476D1CE4E5B9)
+            key = (key ^ (key >> np.uint64(29))) * np.uint64(0x94D049BB133111EB)
+            key ^= key >> np.uint64(32)
+        key = max(key, np.uint64(1))
+        place = np.int64(key % np.uint64(len(keys)))
+        while keys[place] and keys[place] != key:
+            place = (place + 1) % len(keys)
+        if keys[place]:
+            # Until `_settle` the row has no score, so no archive may take it.
+            slots[row], changed[row], violation[row] = -1 - place, False, np.inf
+            scores[row, 0] = np.inf
+            recalled += 1
+        elif entered < room:
+            slots[row], keys[place] = 1 + place, key
+            entered += 1
+    return slots, entered, recalled
+
+
+@kernel
+def _settle(values: Floats, slots: Ints, scores: Floats, violation: Floats) -> None:
+    """Store the new scores and fill in the known ones. A genome is new before it is known."""
+    for row in range(len(slots)):
+        entry = values[abs(slots[row]) - 1]
+        if slots[row] > 0:
+            for k in range(scores.shape[1]):
+                entry[k] = scores[row, k]
+            entry[-1] = violation[row]
+        elif slots[row] < 0:
+            for k in range(scores.shape[1]):
+                scores[row, k] = entry[k]
+            violation[row] = entry[-1]
