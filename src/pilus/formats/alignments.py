@@ -133,13 +133,12 @@ def alignment_text(rows: Sequences, kind: str = "fasta", confidence: Sequence[fl
 
 def check_writable(names: Sequence[str], kind: str) -> None:
     """Require names that a format can hold as they are."""
-    marks = ("#", "//") if kind == "stockholm" else ()
-    unfit = [name for name in names if name.split() != [name] or name.startswith(marks)]
-    if unfit:
-        raise InputError(
-            f"a {kind} file cannot hold these names as they are: {listed(list(map(repr, unfit)))}; "
-            "a name is one word, and in Stockholm it does not start with # or //"
-        )
+    pattern, rule = {
+        "fasta": (r"[^\r\n]*", "has no line break"),
+        "stockholm": (r"(?!#|//)\S+", "is one word that does not start with # or //"),
+    }.get(kind, (r"\S+", "is one word"))
+    if unfit := [repr(name) for name in names if not re.fullmatch(pattern, name)]:
+        raise InputError(f"a name in {kind} {rule}; rename {listed(unfit)}, or use another format")
 
 
 def _parse_clustal(text: str, source: str) -> tuple[list[str], list[str]]:

@@ -1,0 +1,81 @@
+"""Families evolved on a random tree, so that their true alignment is known."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import numpy as np
+
+from pilus.align.model import substitution_matrix
+from pilus.align.refinement import refine
+from pilus.formats.alignments import alignment_text
+from pilus.formats.atomic import write_text
+from pilus.formats.fasta import Sequences
+from pilus.numerics.alphabets import AMINO_ACIDS, BASES
+
+
+def simulate(
+    count: int, length: int, seed: int = 1, protein: bool = True, branch: float = 0.15
+) -> dict[str, str]:
+    """The true alignment of a family with about `branch` changes a site on each branch."""
+    rng = np.random.default_rng(seed)
+    letters = AMINO_ACIDS if protein else BASES
+    scores = substitution_matrix("BLOSUM62" if protein else "TRANS", letters)
+    changes = np.exp(scores * (0.6 if protein else 0.15)) * (1 - np.eye(len(letters)))
+    changes = changes.cumsum(axis=1) / changes.sum(axis=1, keepdims=True)
+    # A site is named by a number that sorts it among all sites, and that also sets its rate.
+    family = [(np.arange(length, dtype=float), rng.integers(len(letters), size=length))]
+    while len(family) < count:
+        parent = family.pop(int(rng.integers(len(family))))
+        for _ in range(2):
+            sites, codes = parent
+            time = branch * rng.uniform(0.3, 1.7)
+            hit = rng.random(len(codes)) < time * (1 + 0.8 * np.sin(sites / 5))
+            drawn = (changes[codes, :-1] < rng.random((len(codes), 1))).sum(axis=1)
+            codes = np.where(hit, drawn, codes)
+            for _ in range(rng.poisson(0.04 * time * len(codes))):
+                at, size = int(rng.integers(1, len(codes))), int(rng.geometric(0.35))
+                if rng.random() < 0.5:
+                    new = np.sort(rng.uniform(sites[at - 1], sites[at], size))
+                    sites = np.insert(sites, at, new)
+                    codes = np.insert(codes, at, rng.integers(len(letters), size=size))
+                elif len(codes) > size + 2:
+                    sites, codes = (np.delete(x, np.s_[at : at + size]) for x in (sites, codes))
+            family.append((sites, codes))
+    columns = np.unique(np.concatenate([sites for sites, _ in family]))
+    grid = np.full((count, len(columns)), ord("-"), np.uint8)
+    for row, (sites, codes) in zip(grid, family, strict=True):
+        row[columns.searchsorted(sites)] = np.frombuffer(letters.encode(), np.uint8)[codes]
+    return {f"seq{k}": row.tobytes().decode() for k, row in enumerate(grid, 1)}
+
+
+def unaligned(rows: dict[str, str]) -> dict[str, str]:
+    """The rows without their gaps."""
+    return {name: row.replace("-", "") for name, row in rows.items()}
+
+
+def write_examples(folder: Path) -> None:
+    """Write a protein family, its true alignment, a rough one, and DNA that codes for it."""
+    from Bio.Data.CodonTable import standard_dna_table
+
+    truth = simulate(10, 120)
+    family = unaligned(truth)
+    width = max(map(len, family.values())) + 1
+    codons = standard_dna_table.back_table
+    files = {
+        "family.fa": family,
+        "family-true.fa": truth,
+        "family-rough.fa": {name: row.center(width, "-") for name, row in family.items()},
+        "family-coding.fa": {name: "".join(map(codons.get, row)) for name, row in family.items()},
+    }
+    for name, rows in files.items():
+        text = alignment_text(Sequences(list(rows), list(rows.values()), [""] * len(rows)))
+        write_text(folder / name, text)
+
+
+def warm_up() -> None:
+    """Run every kernel once."""
+    for protein, method in (True, "memetic"), (False, "slides"):
+        rows = simulate(4, 30, protein=protein)
+        refine(rows, method=method, seed=1, max_generations=3, progress=False)
+    refine(rows, objective="sum-of-pairs", alphabet="rna", seed=1, dishes=2, progress=False)
