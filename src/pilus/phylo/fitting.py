@@ -1,0 +1,95 @@
+"""Fitting a tree's branch lengths and model parameters, a stretch at a time."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from pilus.engine.protocols import Memory
+from pilus.numerics.arrays import Flags, Floats
+from pilus.phylo.branches import smooth
+from pilus.phylo.likelihood import Likelihood, take_back
+from pilus.phylo.models import INVARIANT, LOWER, MODEL, UPPER
+from pilus.phylo.topology import Tree
+
+MOST_ROUNDS = 100
+PROBE = 0.02
+SCALE = MODEL
+"""A direction has an entry for each parameter, and here one for the scale of all lengths."""
+
+
+def fit_lengths(
+    likelihood: Likelihood, tree: Tree, weights: Floats | None, passes: int, precision: float,
+    chosen: Flags | None = None,
+) -> float:  # fmt: skip
+    """Fit the branches at the chosen nodes, by default all, in place. Gives the log-likelihood."""
+    bench = likelihood.mounted(tree, weights)
+    chosen = np.ones(len(tree.links), np.bool_) if chosen is None else chosen
+    value = smooth(bench, chosen, passes, precision)
+    take_back(tree, bench)
+    return value
+
+
+def fit_stretch(
+    likelihood: Likelihood, tree: Tree, weights: Floats | None, state: Memory, precision: float,
+    lengths: bool = True,
+) -> bool:  # fmt: skip
+    """Go on fitting a tree in place, and say whether a round has gained less than `precision`.
+
+    A round fits the lengths, then each parameter and the tree's scale in turn, and then goes on
+    in the direction of its whole move. `state` is empty at first, and again at the end.
+    """
+    groups = likelihood.model(tree).free()
+    groups += [[SCALE]] * lengths
+    work = likelihood.stretch
+    while work > 0:
+        if "turn" not in state:
+            state.update(turn=0, before=likelihood.of(tree, weights), moved=np.zeros(SCALE + 1))
+            if lengths:
+                fit_lengths(likelihood, tree, weights, 2, precision)
+            work -= 12 * likelihood.tips
+            continue
+        turn, direction = state["turn"], np.zeros(SCALE + 1)
+        if turn < len(groups):
+            direction[groups[turn]] = 1.0
+        elif (farthest := abs(state["moved"]).max()) > 0:
+            direction = state["moved"] / farthest
+        if direction.any():
+            state["moved"] += _search_line(likelihood, tree, weights, direction) * direction
+        state["turn"] += 1
+        work -= 3 * likelihood.tips
+        if turn == len(groups):
+            del state["turn"]
+            state["rounds"] = state.get("rounds", 0) + 1
+            gain = likelihood.of(tree, weights) - state["before"]
+            if gain < precision or state["rounds"] == MOST_ROUNDS:
+                state.clear()
+                return True
+    return False
+
+
+def _search_line(
+    likelihood: Likelihood, tree: Tree, weights: Floats | None, direction: Floats
+) -> float:
+    """Move the tree to the top of a parabola through three points, and say how far that was."""
+
+    def moved(step: float) -> Tree:
+        parameters, change = tree.parameters.copy(), step * direction[:SCALE]
+        values = parameters[:MODEL] * np.exp(change)
+        values[INVARIANT] = parameters[INVARIANT] + 0.2 * change[INVARIANT]
+        np.copyto(parameters[:MODEL], values.clip(LOWER, UPPER), where=change != 0)
+        return Tree(tree.links, tree.lengths * np.exp(step * direction[SCALE]), parameters)
+
+    tried = {step: likelihood.of(moved(step), weights) for step in (0.0, -PROBE, PROBE)}
+    slope = (tried[PROBE] - tried[-PROBE]) / (2 * PROBE)
+    curve = (tried[PROBE] + tried[-PROBE] - 2 * tried[0.0]) / PROBE**2
+    step = float(np.clip(-slope / curve, -1.5, 1.5) if curve < 0 else np.sign(slope))
+    for _ in range(3):
+        if slope * step < 1e-5:
+            break
+        tried[step] = likelihood.of(moved(step), weights)
+        if tried[step] > tried[0.0]:
+            break
+        step /= 3
+    best = max(tried, key=tried.__getitem__)
+    _, tree.lengths[:], tree.parameters[:] = moved(best)
+    return best

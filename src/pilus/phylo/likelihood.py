@@ -1,0 +1,147 @@
+"""The log-likelihood of a tree, as the engine's fitness and as a bench for the kernels."""
+
+from __future__ import annotations
+
+import math
+import threading
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from pilus.engine.population import Genes
+from pilus.engine.protocols import Fitness
+from pilus.numerics.arrays import Floats, Ints
+from pilus.phylo.branches import fit_branch, mount
+from pilus.phylo.climb import RADIUS, SCRATCH_SLOTS
+from pilus.phylo.lanes import WIDTH
+from pilus.phylo.models import INVARIANT, MODEL, SHAPE, Model, gamma_rates
+from pilus.phylo.partials import BASIS, MATRICES, Bench
+from pilus.phylo.patterns import Patterns, state_flags
+from pilus.phylo.topology import Tree, bare
+
+STRETCH = 4e8
+"""The work between two returns to the engine, in multiplications of a partial's matrices."""
+
+
+class Likelihood(Fitness):
+    """Site patterns and the models that a run may use.
+
+    Each thread has one bench, which all its dishes share. It is a cache: no result depends on
+    what lay on it before.
+    """
+
+    signs = (-1.0,)
+
+    def __init__(self, patterns: Patterns, models: Sequence[Model]) -> None:
+        self.patterns, self.models = patterns, tuple(models)
+        self.tips, states = len(patterns.codes), patterns.states
+        self._observed = -(-len(patterns.weights) // WIDTH)
+        self._blocks = self._observed + models[0].ascertained * -(-states // WIDTH)
+        self._rates = max(model.rates for model in models)
+        self._local = threading.local()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Likelihood, (self.patterns, self.models)
+
+    @property
+    def bench_bytes(self) -> int:
+        """The memory that one thread needs."""
+        states = self.patterns.states
+        inner = (self.tips - 2 + SCRATCH_SLOTS) * (self._rates * states + 1)
+        return 8 * WIDTH * self._blocks * (self.tips * (states + 1) + inner)
+
+    @property
+    def stretch(self) -> int:
+        """How many partials make a stretch of work."""
+        each = (
+            WIDTH * self._blocks * self._rates * self.patterns.states * (self.patterns.states + 8)
+        )
+        return int(STRETCH * 10 / (each + 40_000)) + 1
+
+    def model(self, tree: Tree) -> Model:
+        return self.models[int(tree.parameters[MODEL])]
+
+    def score(self, genes: Genes, rows: Ints, ticket: tuple[int, ...]) -> Floats:
+        return np.array([[self.of(tree_at(genes, row))] for row in rows]).reshape(-1, 1)
+
+    def of(self, tree: Tree, weights: Floats | None = None) -> float:
+        """The log-likelihood, by default with the alignment's own weights."""
+        return fit_branch(self.mounted(tree, weights), 0, tree.links[0, 0], math.inf)[0]
+
+    def by_pattern(self, tree: Tree, a: int, b: int) -> Floats:
+        """Each pattern's log-likelihood, taken at a branch. Under +ASC it is conditional."""
+        bench, weights = self.mounted(tree), self.patterns.weights
+        value = fit_branch(bench, a, b, math.inf)[0]
+        values = bench.columns[2, : len(weights)]
+        return np.asarray(values + (value - (values * weights).sum()) / bench.sites)
+
+    def mounted(self, tree: Tree, weights: Floats | None = None) -> Bench:
+        """This thread's bench with a copy of the tree on it, good until the next call."""
+        local = self._local
+        if not hasattr(local, "bench"):
+            local.bench, local.parameters, local.weights = self._new_bench(), b"", None
+        if (parameters := tree.parameters.tobytes()) != local.parameters:
+            local.bench, local.parameters = self._with_model(local.bench, tree), parameters
+        bench: Bench = local.bench
+        weights = self.patterns.weights if weights is None else weights
+        if weights is not local.weights:
+            bench.columns[0, : len(weights)] = local.weights = weights
+        mount(bench, tree.links, tree.lengths)
+        return bench
+
+    def release(self) -> None:
+        """Free the benches."""
+        self._local = threading.local()
+
+    def _new_bench(self) -> Bench:
+        patterns, tips, blocks = self.patterns, self.tips, self._blocks
+        states, unseen = patterns.states, self._observed * WIDTH
+        spare = np.empty(self.bench_bytes // 8 + WIDTH)
+        pool = spare[-spare.ctypes.data // 8 % WIDTH :]
+        rows = pool[: tips * blocks * (states + 1) * WIDTH].reshape(tips, blocks, -1, WIDTH)
+        columns = np.zeros((3, blocks * WIDTH))
+        codes = np.full(blocks * WIDTH, (1 << states) - 1)
+        if blocks > self._observed:
+            codes[unseen : unseen + states] = 1 << np.arange(states)
+            columns[0, unseen : unseen + states] = 1.0
+        for tip, own in enumerate(patterns.codes):
+            codes[: len(own)] = own
+            rows[tip, :, 0] = 0.0
+            rows[tip, :, 1:] = state_flags(codes.reshape(blocks, WIDTH), states).swapaxes(1, 2)
+        matrices = np.zeros(self._rates * states * (MATRICES * states + 3))
+        facing = np.full(2 * tips - 2, -1, np.int64)
+        stack = np.zeros((2 * tips + 2 * RADIUS, 4), np.int64)
+        return Bench(
+            pool, columns, np.zeros(0), matrices, *bare(tips), facing, stack,
+            tips, states, self._rates, blocks, self._observed, float(patterns.sites),
+        )  # fmt: skip
+
+    def _with_model(self, bench: Bench, tree: Tree) -> Bench:
+        model, patterns = self.model(tree), self.patterns
+        frequencies = model.state_frequencies(patterns.frequencies)
+        values, vectors = model.eigensystem(tree.parameters, frequencies)
+        invariant = tree.parameters[INVARIANT]
+        rates = gamma_rates(tree.parameters[SHAPE], model.rates) / (1 - invariant)
+        weight = (1 - invariant) / model.rates
+        terms = (vectors / frequencies)[:, :, None] * vectors[:, None, :]
+        parts = (rates[:, None] * values).ravel(), weight * frequencies, [weight], terms.ravel()
+        size = model.rates * vectors.size
+        bench.matrices[BASIS * size : (BASIS + 1) * size].reshape(model.rates, -1)[:] = vectors.flat
+        bench.columns[1] = 0.0
+        if invariant:
+            constant = np.flatnonzero(patterns.shared)
+            flags = state_flags(patterns.shared[constant], patterns.states)
+            bench.columns[1, constant] = invariant * (flags * frequencies).sum(axis=1)
+        bench.facing[:] = -1
+        return bench._replace(model=np.concatenate(parts), rates=model.rates)
+
+
+def tree_at(genes: Genes, row: int) -> Tree:
+    """A view of one genome."""
+    return Tree(genes[0][row], genes[1][row], genes[2][row])
+
+
+def take_back(tree: Tree, bench: Bench) -> None:
+    """Copy what the kernels made of a tree into it."""
+    tree.links[:], tree.lengths[:] = bench.links, bench.lengths
