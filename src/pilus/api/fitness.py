@@ -73,7 +73,7 @@ class UserFitness(Fitness):
             if not callable(given):
                 raise InputError(f"a fitness or constraint must be a function, not {given!r}")
             if isinstance(given, Compiled) and not (
-                isinstance(space, Vector) and space.size == given.size
+                isinstance(space, Vector) and space.direct and space.size == given.size
             ):
                 raise InputError(f"{given.name} takes {given.size} numbers, unlike {space!r}")
         self.compiled = all(map(self._is_compiled, (function, *self.constraints)))
@@ -95,8 +95,8 @@ class UserFitness(Fitness):
     def _is_compiled(self, function: Callable[..., Any]) -> bool:
         if isinstance(function, Compiled):
             return True
-        simple = isinstance(self.space, Rows) and not self.batched and not self.noisy
-        return simple and numba.extending.is_jitted(function)
+        direct = isinstance(self.space, Rows) and self.space.direct and not self.batched
+        return direct and not self.noisy and numba.extending.is_jitted(function)
 
     def _call(
         self, function: Callable[..., Any], genes: Genes, rows: Ints, ticket: tuple[int, ...] | None

@@ -32,8 +32,8 @@ def optimize(
     Parameters
     ----------
     problem
-        michalewicz, rastrigin, rosenbrock, cec2005-f1 (f2, f3, f5), knapsack or radio; or
-        FILE.py:NAME, where NAME is a pilus.Problem.
+        michalewicz, rastrigin, rosenbrock, cec2005-f1 (f2, f3, f5), knapsack, radio, trap, zdt1
+        (2, 3) or dtlz2; or FILE.py:NAME, where NAME is a pilus.Problem.
     data
         A knapsack file, or the folder of the official CEC 2005 data.
     size
@@ -41,7 +41,8 @@ def optimize(
     sack
         Which knapsack of the file, from 1.
     algorithm
-        Such as ga, petri, riga or vega. By default, what measures best on the space.
+        cmaes, de, gomea, annealing, nsga2, ga, petri, riga, vega or infection-ga. By default,
+        what measures best on the space.
     population
         The members of each dish of that algorithm.
     dishes

@@ -88,6 +88,8 @@ def freeze(value: Any, arrays: list[Array]) -> Any:
         return ["scalar", value.dtype.str, value.item()]
     if value is None or isinstance(value, int | float | str):
         return value
+    if isinstance(value, bytes):
+        return ["bytes", value.hex()]
     name = type(value).__name__
     if isinstance(value, Table):
         value.rows()
@@ -110,6 +112,8 @@ def thaw(tree: Any, arrays: list[Array]) -> Any:
     name, content = tree[:2]
     if name == "array":
         return arrays[content]
+    if name == "bytes":
+        return bytes.fromhex(content)
     if name == "scalar":
         return np.dtype(content).type(tree[2])
     if name in _RECORDS:

@@ -75,8 +75,8 @@ class Dish:
         brood, members = self.brood, self.members
         fits = len(brood.changed) == len(parents)
         fits = fits and brood.scores.shape[1] == members.scores.shape[1]
-        for array, model in zip(brood.genes, members.genes, strict=True):
-            fits = fits and array.shape[1:] == model.shape[1:]
+        for number, array in enumerate(brood.genes):
+            fits = fits and array.strides == members.genes[number].strides
         if fits:
             brood.fill(members, parents)
         else:
@@ -160,7 +160,7 @@ class Dish:
         return values
 
 
-@kernel
+@kernel(allocates=False)
 def _commit(
     values: Floats, rows: Ints, signs: tuple[float, ...],
     scores: Floats, violation: Floats, changed: Flags,
@@ -169,10 +169,11 @@ def _commit(
     constrained = values.shape[1] > objectives
     failures = 0
     for i in range(len(rows)):
-        row = rows[i]
+        row = np.uint64(rows[i])
         missed = values[i, objectives] if constrained else 0.0
-        failed = np.isnan(missed)
-        for k in range(objectives):
+        scores[row, 0] = signs[0] * values[i, 0]
+        failed = np.isnan(missed) | np.isnan(values[i, 0])
+        for k in range(1, objectives):
             scores[row, k] = signs[min(k, len(signs) - 1)] * values[i, k]
             failed |= np.isnan(values[i, k])
         violation[row] = missed

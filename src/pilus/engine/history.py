@@ -81,7 +81,7 @@ class History:
         totals[1] += gain if abs(gain) < np.inf else 0.0
 
 
-@kernel
+@kernel(allocates=False)
 def _moments(scores: Floats, violation: Floats, changed: Array) -> tuple[float, float, float]:
     """The least, mean and standard deviation of the first objective's finite scores."""
     count, origin, least, total, squares = 0, np.nan, np.inf, 0.0, 0.0

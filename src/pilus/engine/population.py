@@ -65,8 +65,8 @@ class Population:
 
     def fill(self, source: Population, rows: Ints) -> None:
         """Overwrite every individual with the given rows of another population."""
-        for array, target in zip(source.genes, self.genes, strict=True):
-            array.take(rows, 0, target, "clip")
+        for number, array in enumerate(source.genes):
+            array.take(rows, 0, self.genes[number], "clip")
         _take_scores(
             source.scores, source.violation, source.changed, rows,
             self.scores, self.violation, self.changed,
@@ -74,8 +74,8 @@ class Population:
 
     def put(self, rows: Ints | int, source: Population, source_rows: Ints | int) -> None:
         """Overwrite some rows with rows of another population."""
-        for array, target in zip(source.genes, self.genes, strict=True):
-            target[rows] = array[source_rows]
+        for number, array in enumerate(source.genes):
+            self.genes[number][rows] = array[source_rows]
         self.scores[rows] = source.scores[source_rows]
         self.violation[rows] = source.violation[source_rows]
         self.changed[rows] = source.changed[source_rows]
@@ -122,20 +122,24 @@ def join(parts: Sequence[Genes]) -> Genes:
     return tuple(joined)
 
 
-@kernel
+@kernel(allocates=False)
 def _take_scores(
     scores: Floats, violation: Floats, changed: Flags, rows: Ints,
     to_scores: Floats, to_violation: Floats, to_changed: Flags,
 ) -> None:  # fmt: skip
-    for k in range(scores.shape[1]):
+    for i in range(len(rows)):
+        row = np.uint64(rows[i])
+        to_scores[i, 0], to_violation[i], to_changed[i] = (
+            scores[row, 0],
+            violation[row],
+            changed[row],
+        )
+    for k in range(1, scores.shape[1]):
         for i in range(len(rows)):
             to_scores[i, k] = scores[rows[i], k]
-    for i in range(len(rows)):
-        to_violation[i] = violation[rows[i]]
-        to_changed[i] = changed[rows[i]]
 
 
-@kernel
+@kernel(allocates=False)
 def _any_infeasible(scores: Floats, violation: Floats) -> bool:
     found = False
     for i in range(len(violation)):

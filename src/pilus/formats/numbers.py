@@ -58,6 +58,7 @@ def _rows(path: str | os.PathLike[str], text: str) -> list[tuple[int, list[float
         content = content.partition("#")[0].strip(" \t,;")
         if not content or (not rows and re.search("[a-df-z]", content, re.IGNORECASE)):
             continue
+        # A comma separates only where nothing else does: "1,5 2" has a decimal comma.
         words = re.split(r"[\s;]+" if re.search(r"\d[\s;]+\S", content) else r",\s*", content)
         rows.append((line, [_number(path, line, word) for word in words]))
     if not rows:

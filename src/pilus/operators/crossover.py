@@ -11,10 +11,12 @@ from pilus.engine.dish import Dish
 from pilus.errors import check_positive, check_rate
 from pilus.numerics.arrays import Array, Flags, Floats, Stream
 from pilus.numerics.jit import kernel
-from pilus.numerics.streams import below, bits, other_than, uniform
+from pilus.numerics.streams import below, bits, fraction, halves, other_than, reserve, uniform, word
 from pilus.operators.suits import NUMBERS, VECTORS, Suited
 from pilus.spaces.permutation import Permutation
 from pilus.spaces.vectors import Vector
+
+_SHORT = 24
 
 
 @dataclass(frozen=True)
@@ -68,7 +70,7 @@ class SBX(_Crossover):
         space, brood = cast(Vector, dish.space), dish.brood
         _blend(
             dish.stream, brood.genes[0], brood.changed, float(self.rate),
-            float(self.eta), space.low, space.high, space.whole,
+            float(self.eta), space.low, space.high, space.discrete,
         )  # fmt: skip
 
 
@@ -90,24 +92,35 @@ def _two_points(stream: Stream, size: int) -> tuple[int, int]:
     return min(first, second), max(first, second)
 
 
-@kernel
+@kernel(allocates=False)
 def _swap_runs(stream: Stream, genes: Array, changed: Flags, rate: float, two: bool) -> None:
     count, size = genes.shape
+    origin = reserve(stream, count)
     for row in range(0, count - 1 if size > 1 else 0, 2):
-        if uniform(stream) >= rate:
-            continue
-        first, last = _two_points(stream, size) if two else (1 + below(stream, size - 1), size)
+        point, second = halves(word(origin, row), size, size - 1)
+        first, last = second + np.uint64(1), np.uint64(size)
+        if two:
+            second += np.uint64(second >= point)
+            first, last = min(point, second), max(point, second)
+        first = first if fraction(word(origin, row + 1)) < rate else last
         one, other = genes[row], genes[row + 1]
         differs = False
-        for locus in range(np.uint64(first), np.uint64(last)):
-            ours, theirs = one[locus], other[locus]
-            differs |= ours != theirs
-            one[locus], other[locus] = theirs, ours
+        if size <= _SHORT:  # visiting every gene costs less than a loop of unforeseeable length
+            for locus in range(np.uint64(size)):
+                ours, theirs = one[locus], other[locus]
+                swap = (first <= locus) & (locus < last) & (ours != theirs)
+                differs |= swap
+                one[locus], other[locus] = theirs if swap else ours, ours if swap else theirs
+        else:
+            for locus in range(first, last):
+                ours, theirs = one[locus], other[locus]
+                differs |= ours != theirs
+                one[locus], other[locus] = theirs, ours
         changed[row] |= differs
         changed[row + 1] |= differs
 
 
-@kernel
+@kernel(allocates=False)
 def _swap_genes(stream: Stream, genes: Array, changed: Flags, rate: float) -> None:
     count, size = genes.shape
     for row in range(0, count - 1, 2):
@@ -133,10 +146,10 @@ def _spread(u: float, room: float, eta: float) -> float:
     return float((share if share <= 1.0 else 1.0 / (2.0 - share)) ** (1.0 / (eta + 1.0)))
 
 
-@kernel
+@kernel(allocates=False)
 def _blend(
     stream: Stream, genes: Array, changed: Flags, rate: float,
-    eta: float, low: Floats, high: Floats, whole: bool,
+    eta: float, low: Floats, high: Floats, whole: Flags,
 ) -> None:  # fmt: skip
     count, size = genes.shape
     for row in range(0, count - 1, 2):
@@ -152,7 +165,7 @@ def _blend(
             middle = small + 0.5 * gap
             down = middle - 0.5 * gap * _spread(u, (small - low[locus]) / gap, eta)
             up = middle + 0.5 * gap * _spread(u, (high[locus] - large) / gap, eta)
-            if whole:
+            if whole[locus]:
                 down, up = np.rint(down), np.rint(up)
             genes[row + coins - 2, locus] = min(max(down, low[locus]), high[locus])
             genes[row + 3 - coins, locus] = min(max(up, low[locus]), high[locus])

@@ -59,7 +59,7 @@ class _GeneMutation(_Mutation):
         space, brood = cast(Vector, dish.space), dish.brood
         _change_genes(
             dish.stream, brood.genes[0], brood.changed, self.sites(dish),
-            self.kind, self.width(), space.low, space.high, space.whole,
+            self.kind, self.width(), space.low, space.high, space.discrete,
         )  # fmt: skip
 
     def width(self) -> float:
@@ -160,10 +160,10 @@ def _one_locus_each(stream: Stream, sites: Ints, size: int) -> Ints:
     return sites
 
 
-@kernel
+@kernel(allocates=False)
 def _change_genes(
     stream: Stream, genes: Array, changed: Flags, sites: Array,
-    kind: int, width: float, low: Floats, high: Floats, whole: bool,
+    kind: int, width: float, low: Floats, high: Floats, whole: Flags,
 ) -> None:  # fmt: skip
     for i in range(len(sites)):
         row, locus = sites[i, 0], sites[i, 1]
@@ -171,14 +171,14 @@ def _change_genes(
         if kind == _FLIP:
             new = 1.0 - old
         elif kind == _REDRAW:
-            new = draw_gene(stream, low[locus], high[locus], whole)
+            new = draw_gene(stream, low[locus], high[locus], whole[locus])
         else:
-            new = _nudge(stream, old, kind, width, low[locus], high[locus], whole)
+            new = _nudge(stream, old, kind, width, low[locus], high[locus], whole[locus])
         genes[row, locus] = new
         changed[row] |= new != old
 
 
-@kernel
+@kernel(allocates=False)
 def _nudge(
     stream: Stream, old: float, kind: int, width: float, low: float, high: float, whole: bool
 ) -> float:
@@ -199,7 +199,7 @@ def _nudge(
     return min(max(old + step, low), high)
 
 
-@kernel
+@kernel(allocates=False)
 def _reorder(stream: Stream, genes: Array, changed: Flags, sites: Array, reverse: bool) -> None:
     size = genes.shape[1]
     for i in range(len(sites) if size > 1 else 0):

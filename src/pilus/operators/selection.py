@@ -11,7 +11,7 @@ from pilus.engine.dish import Dish
 from pilus.errors import check_count
 from pilus.numerics.arrays import Floats, Ints, Stream
 from pilus.numerics.jit import kernel
-from pilus.numerics.streams import below, weighted
+from pilus.numerics.streams import halves, reserve, weighted, word
 
 
 class Selection(Protocol):
@@ -71,12 +71,15 @@ class Select:
 @kernel
 def _tournament(stream: Stream, key: Floats, count: int, size: int) -> Ints:
     parents = np.empty(count, np.int64)
+    origin = reserve(stream, count)
     for i in range(count):
-        winner = below(stream, len(key))
-        for _ in range(size - 1):
-            rival = below(stream, len(key))
-            winner += (rival - winner) * (key[rival] < key[winner])
-        parents[i] = winner
+        one, other = halves(word(origin, i), len(key), len(key))
+        parents[i] = other if key[other] < key[one] and size > 1 else one
+    for _ in range(size - 2):
+        origin = reserve(stream, count)
+        for i in range(count):
+            one, other = np.uint64(parents[i]), halves(word(origin, i), len(key), 1)[0]
+            parents[i] = other if key[other] < key[one] else one
     return parents
 
 

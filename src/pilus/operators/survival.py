@@ -10,6 +10,7 @@ from pilus.engine.dish import Dish
 from pilus.engine.population import Population
 from pilus.errors import check_count
 from pilus.numerics.arrays import Floats, Ints
+from pilus.numerics.jit import kernel
 
 
 @dataclass(frozen=True)
@@ -41,9 +42,10 @@ class Generational:
         if not self.elites:
             return None
         rows: Ints | int
-        if self.elites == 1:
-            rows = int(new.key().argmax())
-            new.put(rows, old, int(old.key().argmin()))
+        if self.elites == 1 and new.scores.shape[1] == 1:
+            rows, best = _oust_worst(new.scores, new.violation, old.scores, old.violation)
+            for number, array in enumerate(old.genes):
+                new.genes[number][rows] = array[best]
         else:
             count = min(self.elites, len(old), len(new))
             rows = lowest(-new.key(), count)
@@ -97,3 +99,24 @@ def _novel(brood: Population, members: Population) -> Ints:
         else:
             same[:] = False
     return np.flatnonzero(~same)
+
+
+@kernel(allocates=False)
+def _oust_worst(
+    scores: Floats, violation: Floats, old_scores: Floats, old_violation: Floats
+) -> tuple[int, int]:
+    """Give the worst child the best member's score, and return both rows."""
+    worst = _extreme(scores, violation, -1.0)
+    best = _extreme(old_scores, old_violation, 1.0)
+    scores[worst, 0], violation[worst] = old_scores[best, 0], old_violation[best]
+    return worst, best
+
+
+@kernel(inline=True, allocates=False)
+def _extreme(scores: Floats, violation: Floats, sign: float) -> int:
+    found, least = 0, (np.inf, np.inf)
+    for row in range(len(violation)):
+        mark = sign * violation[row], sign * scores[row, 0]
+        if mark[0] < least[0] or (mark[0] == least[0] and mark[1] < least[1]):
+            found, least = row, mark
+    return found

@@ -1,0 +1,177 @@
+"""The engine beside pygmo and evosax: python benchmarks/engine.py [speed|overhead|memory|start]."""
+
+import itertools
+import math
+import os
+import statistics
+import sys
+import tempfile
+
+from common import PILUS, header, process, row, timed
+
+import numba
+import numpy as np
+
+import pilus
+
+SIZES = (50, 10), (500, 10), (2000, 10), (100_000, 10), (200, 100), (5000, 100), (50, 1000)
+SIZES += ((2000, 1000),)
+HUGE = 100_000, 1000
+REPEATS = 3
+
+
+def ga(size):
+    return pilus.GA(
+        size=size,
+        selection=pilus.Tournament(2),
+        crossover=pilus.OnePoint(rate=0.75),
+        mutation=pilus.Redraw(gene_rate=0.05),
+    )
+
+
+def run(fitness, size, genes, generations, **more):
+    space = pilus.Real(-5.12, 5.12, size=genes)
+    settings = {"algorithm": ga(size), "max_generations": generations, "seed": 1, **more}
+    return timed(pilus.minimize, fitness, space, **settings)
+
+
+@numba.njit
+def jitted(x):
+    total = 10.0 * len(x)
+    for value in x:
+        total += value * value - 10 * math.cos(2 * math.pi * value)
+    return total
+
+
+@numba.njit
+def free(x):
+    """A fitness that costs nothing, so that a run's time is the engine's own."""
+    return x[0]
+
+
+def plain(x):
+    return 10 * len(x) + sum(v * v - 10 * math.cos(2 * math.pi * v) for v in x)
+
+
+def by_numpy(x):
+    return 10 * x.shape[-1] + (x * x - 10 * np.cos(2 * np.pi * x)).sum(axis=-1)
+
+
+def pygmo_generation(size, genes, generations):
+    import pygmo
+
+    settings = {"cr": 0.75, "m": 0.05, "param_s": 2, "crossover": "single", "mutation": "uniform"}
+    algorithm = pygmo.algorithm(pygmo.sga(generations, selection="tournament", seed=1, **settings))
+    population = pygmo.population(pygmo.rastrigin(genes), size, seed=1)
+    return timed(algorithm.evolve, population)[1] / generations
+
+
+def evosax_generation(size, genes, generations):
+    """SimpleGA, which has its own operators, compiled whole with the fitness."""
+    os.environ["XLA_FLAGS"] = "--xla_cpu_multi_thread_eigen=false intra_op_parallelism_threads=1"
+    import jax
+    import jax.numpy as jnp
+    from evosax.algorithms import SimpleGA
+
+    def fitness(x):
+        return 10 * genes + (x * x - 10 * jnp.cos(2 * jnp.pi * x)).sum(axis=-1)
+
+    def generation(state, key):
+        x, state = strategy.ask(key, state, parameters)
+        return strategy.tell(key, x, fitness(x), state, parameters)[0], None
+
+    strategy = SimpleGA(population_size=size, solution=jnp.zeros(genes))
+    parameters, key = strategy.default_params.replace(crossover_rate=0.75), jax.random.key(1)
+    first = jax.random.uniform(key, (size, genes), minval=-5.12, maxval=5.12)
+    state = strategy.init(key, first, fitness(first), parameters)
+    keys = jax.random.split(key, generations)
+    whole = jax.jit(lambda state: jax.lax.scan(generation, state, keys)[0]).lower(state).compile()
+    return timed(lambda: jax.block_until_ready(whole(state)))[1] / generations
+
+
+def speed(sizes=SIZES):
+    header(
+        "individuals", "genes", "Pilus, M evaluations/s", "pygmo", "evosax", "x faster peer",
+        "engine's share of pygmo's generation",
+    )  # fmt: skip
+    for size, genes in sizes:
+        generations = max(3, 4_000_000 // (size * genes))
+        built_in = pilus.problems.rastrigin(genes).fitness
+        rates, own = [], []
+        for _ in range(REPEATS + 1):  # the first loads the kernels
+            result, seconds = run(built_in, size, genes, 4 * generations)
+            rates.append(result.evaluations / seconds)
+            own.append(run(free, size, genes, 4 * generations)[1] / (4 * generations + 1))
+        peers = [peer(size, genes, generations) for peer in (pygmo_generation, evosax_generation)]
+        rate = statistics.median(rates[1:])
+        share = statistics.median(own[1:]) / peers[0]
+        row(
+            size,
+            genes,
+            rate / 1e6,
+            *(size / 1e6 / p for p in peers),
+            rate * min(peers) / size,
+            share,
+        )
+
+
+def overhead():
+    header("fitness", "individuals", "genes", "added, % of the bare calls", "µs a generation")
+    for (name, fitness, batched), (size, genes) in itertools.product(
+        [("Python", plain, False), ("NumPy", by_numpy, False), ("vectorised", by_numpy, True)],
+        [(50, 10), (2000, 10), (200, 100), (500, 1000)],
+    ):
+        generations = max(3, (4_000_000 if batched else 300_000) // (size * genes))
+        added = []
+        for _ in range(REPEATS):
+            batches = []
+
+            def record(x, batches=batches):
+                batches.append(x)
+                return by_numpy(x)
+
+            run(record, size, genes, generations, vectorized=True)
+            whole = run(fitness, size, genes, generations, vectorized=batched)[1]
+            calls = batches if batched else [x for batch in batches for x in batch]
+            bare = timed(list, map(fitness, calls))[1]
+            added.append((100 * (whole / bare - 1), 1e6 * (whole - bare) / (generations + 1)))
+        row(name, size, genes, *sorted(added)[REPEATS // 2])
+
+
+def command(size, genes, generations, folder):
+    script = (
+        f"import pilus; pilus.minimize(pilus.problems.rastrigin({genes}), "
+        f"algorithm=pilus.GA(size={size}, crossover=pilus.OnePoint(0.75), "
+        f"mutation=pilus.Redraw(0.05)), max_generations={generations})"
+    )
+    return process([sys.executable, "-c", script], cwd=folder)
+
+
+def memory():
+    header("individuals", "genes", "generations", "MB beyond start-up", "allowed")
+    with tempfile.TemporaryDirectory() as folder:
+        command(50, 10, 1, folder)
+        base = command(50, 10, 1, folder).megabytes
+        for size, genes, generations in (2_000_000, 10, 3), (20_000, 1000, 3):
+            used = command(size, genes, generations, folder).megabytes - base
+            row(size, genes, generations, used, size * (3 * 8 * genes + 64) / 2**20)
+        for generations in 10_000, 1_000_000:
+            row(20, 10, generations, command(20, 10, generations, folder).megabytes - base, "flat")
+
+
+def start():
+    header("command", "seconds")
+    with tempfile.TemporaryDirectory() as folder:
+        options = {"cwd": folder, "env": os.environ | {"NUMBA_CACHE_DIR": folder}}
+        search = [*PILUS, "optimize", "michalewicz", "--max-generations", "1"]
+        row("`pilus --help`", process([*PILUS, "--help"]).wall)
+        for name, more in ("default", []), ("PETRI", ["--algorithm", "petri"]):
+            row(f"first run, {name}", process([*search, *more, "--no-report"], **options).wall)
+            row(f"warm run, {name}", process([*search, *more, "--no-report"], **options).wall)
+        row("warm run with its report", process(search, **options).wall)
+
+
+if __name__ == "__main__":
+    parts = {"speed": speed, "overhead": overhead, "memory": memory, "start": start}
+    for part in sys.argv[1:] or parts:
+        (parts | {"huge": lambda: speed([HUGE])})[part]()
