@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 from pilus.errors import InputError
 from pilus.formats.atomic import write_text
@@ -28,24 +29,33 @@ def report(folder: Path, /) -> int:
     folder
         The folder of a run.
     """
-    import pandas as pd
-
-    from pilus.engine.history import COLUMNS
-    from pilus.report.run import run_page
-
-    figures = folder / "figures.json"
     try:
-        record = json.loads((folder / "result.json").read_bytes())
-        data = json.loads(figures.read_bytes()) if figures.exists() else {}
-        history = pd.read_csv(folder / "history.csv")[list(COLUMNS)].to_numpy(float)
-        module, _, name = RESULTS[record["tool"]].partition(":")
-        page = run_page(record, history, data, getattr(import_module(module), name).sections)
+        page = _page(folder, json.loads((folder / "result.json").read_bytes()))
     except FileNotFoundError as error:
         raise InputError(
             f"{error.filename} is missing; name the folder of a finished run"
         ) from None
+    except InputError:
+        raise
     except (ValueError, LookupError, TypeError) as error:
         raise InputError(f"the result files in {folder} are damaged: {error!r}") from None
     write_text(folder / "report.html", page)
     print(folder / "report.html")
     return 0
+
+
+def _page(folder: Path, record: dict[str, Any]) -> str:
+    import pandas as pd
+
+    from pilus.engine.history import COLUMNS
+    from pilus.report.run import run_page
+
+    if record["tool"] in ("compare", "reproduce"):
+        from pilus.studies import stored_page
+
+        return stored_page(folder)
+    figures = folder / "figures.json"
+    data = json.loads(figures.read_bytes()) if figures.exists() else {}
+    history = pd.read_csv(folder / "history.csv")[list(COLUMNS)].to_numpy(float)
+    module, _, name = RESULTS[record["tool"]].partition(":")
+    return run_page(record, history, data, getattr(import_module(module), name).sections)

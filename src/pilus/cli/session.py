@@ -32,7 +32,7 @@ COMMAND_FORMAT = 1
 # What a later run in the same folder must not mistake for its own.
 RUN_FILES = (
     "checkpoint.npz", "result.json", "history.csv", "transfers.csv", "figures.json",
-    "report.html", "runs.csv", "finished.jsonl",
+    "report.html", "runs.csv", "finished.jsonl", "summary.csv", "tests.csv", "pairs.csv",
 )  # fmt: skip
 
 

@@ -10,7 +10,7 @@ import threading
 import time
 import uuid
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import (
     FIRST_COMPLETED,
     BrokenExecutor,
@@ -188,7 +188,7 @@ class Pool:
 
 def spread(
     function: Callable[[Any], Any], items: Iterable[Any], workers: int, executor: Executor | None
-) -> Iterator[tuple[int, Any]]:
+) -> Generator[tuple[int, Any]]:
     """Yield (index, function(item)) as they finish; here and in order if there is one worker."""
     if executor is None and worker_count(workers) == 1:
         yield from enumerate(map(function, items))
