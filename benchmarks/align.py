@@ -13,8 +13,6 @@ Each folder's families are sorted by name. The first, third and so on are for fi
 others are held out. Set PEER_CACHE to a folder to keep the peers' outputs and times between runs.
 """
 
-from common import DATA, PILUS, header, peer, process, row, timed
-
 import dataclasses
 import itertools
 import json
@@ -22,6 +20,8 @@ import os
 import sys
 import tempfile
 from pathlib import Path
+
+from common import DATA, PILUS, header, peer, process, row, timed
 
 import numpy as np
 from scipy import optimize, stats

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pilus.align.model import substitution_matrix
+from pilus.align.model import BACKGROUND, substitution_matrix
 from pilus.align.refinement import refine
 from pilus.formats.alignments import alignment_text
 from pilus.formats.atomic import write_text
@@ -21,10 +21,11 @@ def simulate(
     rng = np.random.default_rng(seed)
     letters = AMINO_ACIDS if protein else BASES
     scores = substitution_matrix("BLOSUM62" if protein else "TRANS", letters)
-    changes = np.exp(scores * (0.6 if protein else 0.15)) * (1 - np.eye(len(letters)))
+    usual = BACKGROUND / BACKGROUND.sum() if protein else np.full(4, 0.25)
+    changes = usual * np.exp(scores * (0.6 if protein else 0.15)) * (1 - np.eye(len(letters)))
     changes = changes.cumsum(axis=1) / changes.sum(axis=1, keepdims=True)
     # A site is named by a number that sorts it among all sites, and that also sets its rate.
-    family = [(np.arange(length, dtype=float), rng.integers(len(letters), size=length))]
+    family = [(np.arange(length, dtype=float), rng.choice(len(letters), length, p=usual))]
     while len(family) < count:
         parent = family.pop(int(rng.integers(len(family))))
         for _ in range(2):
@@ -38,7 +39,7 @@ def simulate(
                 if rng.random() < 0.5:
                     new = np.sort(rng.uniform(sites[at - 1], sites[at], size))
                     sites = np.insert(sites, at, new)
-                    codes = np.insert(codes, at, rng.integers(len(letters), size=size))
+                    codes = np.insert(codes, at, rng.choice(len(letters), size, p=usual))
                 elif len(codes) > size + 2:
                     sites, codes = (np.delete(x, np.s_[at : at + size]) for x in (sites, codes))
             family.append((sites, codes))

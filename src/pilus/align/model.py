@@ -13,7 +13,7 @@ from pilus.numerics.alphabets import AMINO_ACIDS
 from pilus.numerics.arrays import Array, Floats
 
 # Per cent of each of AMINO_ACIDS in proteins.
-_BACKGROUND = np.array([
+BACKGROUND = np.array([
     7.8, 5.1, 4.5, 5.4, 1.9, 4.3, 6.3, 7.4, 2.2, 5.1,
     9.1, 5.7, 2.2, 3.9, 5.2, 7.1, 5.8, 1.3, 3.2, 6.4,
 ])  # fmt: skip
@@ -86,9 +86,9 @@ class Model:
         return np.repeat((scores - scores.mean())[:, :, None], len(_SHARPER), axis=2)
 
 
-PROTEIN = Model(0.75, -0.1, 4.8, 0.9, 8.0, 0.09, 3.5, 0.02, buried=0.45, loop=0.36)
-RNA = Model(1.0, 0.1, 4.0, 1.2, 6.3, 0.05, 3.0, 0.03, transition=0.15, adenine=0.6)
-DNA = Model(2.1, -0.6, 4.0, 0.6, 6.5, 0.06, 2.5, 0.02, transition=0.3)
+PROTEIN = Model(0.824, -0.108, 4.92, 0.789, 8.96, 0.065, 3.46, 0.019, buried=0.32, loop=0.328)
+RNA = Model(1.09, 0.15, 4.25, 1.02, 6.62, 0.053, 5.73, 0.021, transition=0.189, adenine=0.368)
+DNA = Model(1.3, 0.0, 4.4, 0.6, 7.0, 0.055, 4.5, 0.02, transition=0.25)
 
 
 def substitution_matrix(name: str, letters: str) -> Floats:
@@ -111,7 +111,7 @@ def substitution_matrix(name: str, letters: str) -> Floats:
 @cache
 def _protein_similarities() -> Floats:
     """For each model, Gonnet's matrix blended with another, at mean 0 and variance near 1."""
-    chance = np.outer(_BACKGROUND, _BACKGROUND) / _BACKGROUND.sum() ** 2
+    chance = np.outer(BACKGROUND, BACKGROUND) / BACKGROUND.sum() ** 2
 
     def standard(name: str) -> Floats:
         scores = substitution_matrix(name, AMINO_ACIDS)

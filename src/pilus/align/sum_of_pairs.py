@@ -88,33 +88,35 @@ def _affine(profile: Floats, gains: Floats, open_a: Floats, open_b: Floats) -> I
     # Bits 0 and 1: the best state (pair, a alone, b alone); 2 and 3: whether those gaps go on.
     trace = np.empty((n + 1, m + 1), np.uint8)
     best, a_alone, row = np.zeros(m + 1), np.zeros(m + 1), np.empty(m)
-    for i in range(n + 1):
+    for j in range(1, m + 1):
+        best[j], a_alone[j], trace[0, j] = -0.5 * open_b[0], -np.inf, 2
+    for i in range(1, n + 1):
         for j in range(m):
             row[j] = 0.0
-        for letter in range(len(gains) if i else 0):
-            if weight := profile[i - 1, letter]:
+        for letter in range(len(gains)):
+            weight = profile[i - 1, letter]
+            if weight:
                 for j in range(m):
                     row[j] += weight * gains[letter, j]
-        diagonal = b_alone = -np.inf
-        for j in range(m + 1):
-            score, state, flags = (diagonal + row[j - 1] if i and j else -np.inf), 0, 0
-            diagonal, going = best[j], -np.inf
-            if i:
-                opened = best[j] - open_a[i - 1] * (1.0 if 0 < j < m else 0.5)
-                going, flags = max(opened, a_alone[j]), 4 * (a_alone[j] >= opened)
-            if j:
-                opened = best[j - 1] - open_b[j - 1] * (1.0 if 0 < i < n else 0.5)
-                b_alone, flags = max(opened, b_alone), flags + 8 * (b_alone >= opened)
-            if going > score:
-                score, state = going, 1
+        diagonal, b_alone = best[0], -np.inf
+        best[0], trace[i, 0] = -0.5 * open_a[0], 1
+        for j in range(1, m + 1):
+            open_here = best[j] - open_a[i - 1] * (1.0 - 0.5 * (j == m))
+            open_across = best[j - 1] - open_b[j - 1] * (1.0 - 0.5 * (i == n))
+            flags = 4 * (a_alone[j] >= open_here) + 8 * (b_alone >= open_across)
+            a_alone[j], b_alone = max(a_alone[j], open_here), max(b_alone, open_across)
+            score, state, diagonal = diagonal + row[j - 1], 0, best[j]
+            if a_alone[j] > score:
+                score, state = a_alone[j], 1
             if b_alone > score:
                 score, state = b_alone, 2
-            best[j], a_alone[j], trace[i, j] = score if i or j else 0.0, going, state + flags
+            best[j], trace[i, j] = score, state + flags
     paired = np.empty(n, np.int64)
     i, j, state = n, m, 0
     while i:
-        step = trace[i, j]
-        state = state or step & 3
+        step = np.int64(trace[i, j])
+        if state == 0:
+            state = step & 3
         if state < 2:
             paired[i - 1] = -1 if state else j - 1
         i, j = i - (state < 2), j - (state != 1)
