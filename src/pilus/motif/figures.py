@@ -1,0 +1,88 @@
+"""The report's logos and site positions."""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+from matplotlib.collections import PathCollection
+from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
+from matplotlib.path import Path
+from matplotlib.textpath import TextPath
+from matplotlib.transforms import Affine2D
+
+from pilus.formats.motifs import power_text
+from pilus.numerics.arrays import Floats
+from pilus.report.page import Section
+
+COLOURS = "#009e73", "#0072b2", "#e69f00", "#d55e00"
+
+
+def sections(record: dict[str, Any], data: dict[str, Any]) -> list[Section]:
+    """A section of the motifs, and one of those that failed the test."""
+    rows = []
+    for motif, positions in zip(record["motifs"], data.get("positions", []), strict=True):
+        logo_figure = logo(np.array(motif["probabilities"]), record["alphabet"])
+        near = (
+            f", nearest {motif['known']} (r = {motif['correlation']:.2f})" if motif["known"] else ""
+        )
+        rows.append([motif["name"] + near, logo_figure, *_measures(motif), _positions(positions)])
+    columns = "test", "control", "p-value"
+    text = "Test and control are the shares of sequences that hold the motif."
+    found = [
+        Section(
+            "Motifs", text if rows else "No motif is significant.",
+            columns=("motif", "logo (bits)", *columns, "sites along a sequence"), rows=rows,
+        )
+    ]  # fmt: skip
+    if rejected := [[motif["consensus"], *_measures(motif)] for motif in record["rejected"]]:
+        found.append(Section("Not significant", columns=("consensus", *columns), rows=rejected))
+    return found
+
+
+def logo(probabilities: Floats, letters: str = "ACGT") -> Figure:
+    """A sequence logo: each column is as tall as its information, shared out by probability."""
+    width = len(probabilities)
+    bits = 2 + (probabilities * np.log2(np.maximum(probabilities, 1e-9))).sum(axis=1)
+    shapes, colours = [], []
+    for column, heights in enumerate(probabilities * bits[:, None]):
+        order = np.argsort(heights, kind="stable")
+        for base, top in zip(order, heights[order].cumsum(), strict=True):
+            place = (
+                Affine2D().scale(0.92, heights[base]).translate(column + 0.54, top - heights[base])
+            )
+            shapes.append(_glyph(letters[base]).transformed(place))
+            colours.append(COLOURS[base])
+    inches = 0.3 + min(0.14 * width, 3.6)
+    figure = Figure(figsize=(inches, 1.0))
+    axes = figure.add_axes((0.25 / inches, 0.2, 1 - 0.3 / inches, 0.74))
+    axes.add_collection(PathCollection(shapes, facecolors=colours, linewidths=0))
+    ticks = range(1, width + 1, 5 if width <= 40 else 20)
+    axes.set(xlim=(0.5, width + 0.5), ylim=(0, 2), xticks=ticks, yticks=(0, 1, 2))
+    axes.tick_params(labelsize=7, length=2)
+    return figure
+
+
+def _measures(motif: dict[str, Any]) -> list[str]:
+    p_value = "not tested" if motif["log10_p"] is None else power_text(motif["log10_p"])
+    return [f"{motif['test_share']:.1%}", f"{motif['control_share']:.1%}", p_value]
+
+
+def _positions(counts: list[int]) -> Figure:
+    figure = Figure(figsize=(1.7, 1.0))
+    axes = figure.add_axes((0.22, 0.2, 0.7, 0.74))
+    axes.stairs(counts, np.linspace(0, 1, len(counts) + 1), fill=True, color=COLOURS[1])
+    axes.set_xticks((0, 0.5, 1), ("start", "middle", "end"))
+    axes.set(xlim=(0, 1), yticks=(0, max(*counts, 1)))
+    axes.tick_params(labelsize=7, length=2)
+    return figure
+
+
+@cache
+def _glyph(letter: str) -> Path:
+    """A letter's outline, filling the unit square."""
+    outline = TextPath((0, 0), letter, prop=FontProperties("DejaVu Sans", weight="bold"))
+    box = outline.get_extents()
+    return outline.transformed(Affine2D().translate(-box.x0, -box.y0).scale(*(1 / box.size)))

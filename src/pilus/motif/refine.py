@@ -1,0 +1,173 @@
+"""From a string to a weight matrix: take the most enriched sites, count their bases, repeat."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from pilus.engine.dish import Dish
+from pilus.engine.protocols import Transfer, Work
+from pilus.motif.bases import UNKNOWN
+from pilus.motif.contrast import GROUPS, TEST, Contrast
+from pilus.motif.matrices import BIT, best_sites, log_odds
+from pilus.motif.strings import MIXES
+from pilus.numerics.arrays import Array, Flags, Floats, Ints, Stream
+from pilus.numerics.jit import kernel
+
+PASSES = 8
+SHORTEST = 4
+LEVEL = BIT // 10
+"""The spacing of the thresholds that are tried."""
+
+CHANCE_NATS = 4.0
+"""What a column must tell over all sites to count. By chance it tells 1.5 on average."""
+
+FAINT_NATS = 0.04
+"""What it must further tell for each site, so that a large set does not keep faint flanks."""
+
+
+class Fit(NamedTuple):
+    """A matrix on some sequences.
+
+    Attributes
+    ----------
+    threshold, score, hits
+        The most enriched cut of the sequences' best scores, its enrichment less the cost of the
+        matrix, and the sequences of each group that reach it.
+    counts
+        The bases of the test sites that reach it, over the columns that tell something.
+    """
+
+    weights: Ints
+    threshold: int
+    score: float
+    hits: Ints
+    counts: Floats
+
+
+def counts_of(letters: Array) -> Floats:
+    """A matrix that stands for a string."""
+    counts: Floats = 30.0 * MIXES[letters[letters > 0]]
+    return counts
+
+
+def fit(contrast: Contrast, counts: Floats, longest: int) -> Fit:
+    """One pass of refinement."""
+    background = contrast.background
+    weights = log_odds(counts, background)
+    weights[_information(counts, background) < CHANCE_NATS] = 0
+    best = best_sites(contrast.bases, contrast.rows, weights, contrast.both)
+    levels = np.maximum(best.scores // LEVEL, 0)
+    tally = np.bincount(levels * GROUPS + contrast.groups, None, (levels.max() + 2) * GROUPS)
+    hits = tally.reshape(-1, GROUPS)[::-1].cumsum(axis=0)[-2::-1].copy()
+    scores = contrast.enrichment(hits)
+    ties = np.flatnonzero(scores == scores.max())
+    level = int(ties[len(ties) // 2])
+    chosen = (levels > level) & (contrast.groups == TEST)
+    if chosen.any():
+        flank = longest - min(len(counts), longest - 2)
+        around = site_counts(
+            contrast, best.places[chosen], best.reverse[chosen], len(counts), flank
+        )
+        local = contrast.bases.tallies[contrast.rows[chosen], :4].sum(axis=0) + background
+        local = local + local[::-1] if contrast.both else local
+        counts = _trimmed(around, local / local.sum(), int(chosen.sum()), longest)
+    cost = 1.5 * np.count_nonzero(weights.any(axis=1))
+    return Fit(weights, (level + 1) * LEVEL, float(scores[level] - cost), hits[level], counts)
+
+
+def polished(contrast: Contrast, counts: Floats, longest: int, passes: int) -> Fit:
+    """Refine until little changes, for at most some passes."""
+    for _ in range(passes):
+        found = fit(contrast, counts, longest)
+        if converged(counts, found.counts):
+            break
+        counts = found.counts
+    return found
+
+
+def converged(before: Floats, after: Floats) -> bool:
+    """Whether a pass has moved no more than 2% of any column's sites."""
+    return before.shape == after.shape and bool(
+        np.abs(before - after).max() <= 0.02 * after[0].sum()
+    )
+
+
+def site_counts(
+    contrast: Contrast, places: Ints, reverse: Flags, width: int, flank: int = 0
+) -> Floats:
+    """The bases of some sites by column, with flanks as far as the first unknown base."""
+    counts = np.zeros((width + 2 * flank, 4))
+    _count_sites(contrast.bases.codes, places, reverse, width, counts)
+    return counts
+
+
+@dataclass(frozen=True, eq=False)
+class Refine:
+    """The step that refines the matrix of a dish's one string, by a pass a generation."""
+
+    contrast: Contrast
+    longest: int
+
+    def __call__(self, dish: Dish) -> Work:
+        if not dish.allowance:
+            return Work(starved=True)
+        memory = dish.memory
+        counts = memory["counts"] if memory else counts_of(dish.members.genes[0][0])
+        found = fit(self.contrast, counts, self.longest)
+        dish.settled = converged(counts, found.counts)
+        memory.update(counts=found.counts, score=found.score)
+        return Work(1)
+
+
+@dataclass(frozen=True)
+class Cull:
+    """The meeting that gives up on all matrices but the `kept` best."""
+
+    kept: int = 2
+    every: int = 3
+
+    def meet(self, dishes: Sequence[Dish], stream: Stream) -> Sequence[Transfer]:
+        for dish in sorted(dishes, key=lambda dish: -dish.memory["score"])[self.kept :]:
+            dish.settled, dish.memory["score"] = True, -np.inf
+        return ()
+
+
+def _information(counts: Floats, background: Floats) -> Floats:
+    """Each column's log-likelihood ratio against the background, over all of its sites."""
+    expected = counts.sum(axis=1, keepdims=True) * background
+    nats: Floats = (counts * np.log((counts + 1e-9) / (expected + 1e-9))).sum(axis=1)
+    return nats
+
+
+def _trimmed(counts: Floats, background: Floats, sites: int, longest: int) -> Floats:
+    """The run of at most `longest` columns that tells most, as counts of `sites` each."""
+    gains = _information(counts, background) - CHANCE_NATS - FAINT_NATS * sites
+    totals = np.append(0.0, gains.cumsum())
+    ends = np.arange(len(totals))
+    widths = ends - ends[:, None]
+    fits = (widths >= min(SHORTEST, len(counts))) & (widths <= longest)
+    first, end = divmod(int(np.where(fits, totals - totals[:, None], -np.inf).argmax()), len(ends))
+    kept = counts[first:end]
+    filled: Floats = kept + (sites - kept.sum(axis=1, keepdims=True)) * background
+    return filled
+
+
+@kernel
+def _count_sites(codes: Array, places: Ints, reverse: Flags, width: int, counts: Floats) -> None:
+    flank = (len(counts) - width) // 2
+    for k in range(len(places)):
+        first = places[k]
+        while first > max(places[k] - flank, 0) and codes[first - 1] != UNKNOWN:
+            first -= 1
+        for i in range(first, places[k] + width + flank):
+            if codes[i] == UNKNOWN:
+                break
+            column = i - places[k] + flank
+            if reverse[k]:
+                counts[len(counts) - 1 - column, 3 - codes[i]] += 1.0
+            else:
+                counts[column, codes[i]] += 1.0

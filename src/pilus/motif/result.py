@@ -1,0 +1,178 @@
+"""What `discover` returns, and its files."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar
+
+import numpy as np
+
+from pilus.api.result import Record, Result
+from pilus.formats.atomic import write_text
+from pilus.formats.csv_out import write_table
+from pilus.formats.motifs import Matrix, jaspar_text, meme_text, power_text
+from pilus.motif.inputs import Records
+from pilus.motif.matrices import BIT, Hits, all_sites, apart
+from pilus.motif.sites import Site, sites_of
+from pilus.numerics.arrays import Floats, Ints
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from pilus.report.page import Section
+
+TABLE = (
+    "name", "consensus", "width", "sites", "test_share", "control_share",
+    "p_value", "log10_p", "threshold_bits", "known", "correlation",
+)  # fmt: skip
+POSITION_BINS = 25
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Motif:
+    """One motif.
+
+    Attributes
+    ----------
+    probabilities
+        (width, 4), for A, C, G and T.
+    sites
+        The test sequences that hold it. Each gave its best site to the matrix.
+    test_share, control_share
+        The shares of sequences that hold it, once the motifs found earlier are erased.
+    log10_p
+        Of the held-out p-value, corrected for the motifs looked for; None if the method tests
+        nothing.
+    known, correlation
+        The nearest of the known motifs, and Pearson's r with it.
+    weights, threshold
+        A window is a site if its weights sum to the threshold; both in hundredths of a bit.
+    """
+
+    name: str
+    consensus: str
+    probabilities: Floats = field(repr=False)
+    sites: int
+    test_share: float
+    control_share: float
+    log10_p: float | None
+    known: str | None
+    correlation: float | None
+    weights: Ints = field(repr=False)
+    threshold: int = field(repr=False)
+
+    @property
+    def width(self) -> int:
+        return len(self.probabilities)
+
+    @property
+    def p_value(self) -> float | None:
+        """It is 0.0 below about 1e-323, where `log10_p` still tells."""
+        return None if self.log10_p is None else 10**self.log10_p
+
+    @property
+    def threshold_bits(self) -> float:
+        return self.threshold / BIT
+
+    @property
+    def matrix(self) -> Matrix:
+        return Matrix(self.name, self.consensus, self.probabilities, max(self.sites, 1))
+
+    def record(self) -> Record:
+        return {name: getattr(self, name) for name in (*TABLE, "probabilities")}
+
+    def line(self) -> str:
+        line = f"{self.name}  {self.consensus}  in {self.test_share:.1%} of test, "
+        line += f"{self.control_share:.1%} of control"
+        line += "" if self.log10_p is None else f"  p = {power_text(self.log10_p)}"
+        return line + (f"  nearest {self.known} (r = {self.correlation:.2f})" if self.known else "")
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class MotifResult(Result):
+    """The motifs that were found. `best` and `fitness` are those of the fittest string.
+
+    Attributes
+    ----------
+    motifs, rejected
+        Those that passed the test, best first; and those that did not.
+    used
+        The test sequences that are neither empty nor near copies of another.
+    background
+        The test set's shares of A, C, G and T.
+    """
+
+    tool: ClassVar[str] = "motif"
+
+    motifs: list[Motif]
+    rejected: list[Motif]
+    test: Records
+    used: int
+    both_strands: bool
+    background: Floats
+
+    @cached_property
+    def sites(self) -> pd.DataFrame:
+        """Every site in the test sequences, with the columns of `Site`."""
+        import pandas as pd
+
+        return pd.DataFrame(self._sites(), columns=Site._fields).drop(columns="p_value")
+
+    def details(self) -> Record:
+        return super().details() | {
+            "motifs": [motif.record() for motif in self.motifs],
+            "rejected": [motif.record() for motif in self.rejected],
+            "sequences": len(self.test.names),
+            "sequences_used": self.used,
+            "alphabet": "ACGU" if self.test.rna else "ACGT",
+            "background": self.background,
+        }
+
+    def headline(self) -> list[str]:
+        lines = [motif.line() for motif in self.motifs] or ["no significant motif"]
+        if self.settings["method"] == "tutorial":
+            lines.append(f"fitness: {self.fitness:.4g} (percentage of test less that of control)")
+        if left := len(self.test.names) - self.used:
+            lines.append(f"{left:,} test sequences were empty, all N or near copies, and left out")
+        return lines
+
+    def write_files(self, folder: Path) -> None:
+        matrices = [motif.matrix for motif in self.motifs]
+        log10_e = [motif.log10_p or 0.0 for motif in self.motifs]
+        letters = "ACGU" if self.test.rna else "ACGT"
+        text = meme_text(matrices, log10_e, self.background, letters, self.both_strands)
+        write_text(folder / "motifs.meme", text)
+        write_text(folder / "motifs.jaspar", jaspar_text(matrices))
+        rows = []
+        for motif in self.motifs:
+            row = motif.record() | {"p_value": motif.p_value and power_text(motif.log10_p or 0.0)}
+            rows.append([round(x, 4) if isinstance(x, float) else x for x in map(row.get, TABLE)])
+        write_table(folder / "motifs.tsv", TABLE, rows, "\t")
+        write_text(folder / "sites.bed", "".join(map(Site.bed_line, self._sites())))
+
+    def figure_data(self) -> Record:
+        """For each motif, its sites by their place from a sequence's start to its end."""
+        bases, positions = self.test.bases, []
+        for motif, hits in zip(self.motifs, self._hits, strict=True):
+            rows = bases.starts.searchsorted(hits.places, "right") - 1
+            windows = bases.lengths[rows] - motif.width + 1
+            bins = (hits.places - bases.starts[rows] + 0.5) / windows * POSITION_BINS
+            positions.append(np.bincount(bins.astype(np.int64), minlength=POSITION_BINS))
+        return {"positions": positions}
+
+    @staticmethod
+    def sections(record: Record, data: Record) -> list[Section]:
+        from pilus.motif.figures import sections
+
+        return sections(record, data)
+
+    @cached_property
+    def _hits(self) -> list[Hits]:
+        bases, both = self.test.bases, self.both_strands
+        return [apart(all_sites(bases, x.weights, x.threshold, both), x.width) for x in self.motifs]
+
+    def _sites(self) -> list[Site]:
+        pairs = zip(self.motifs, self._hits, strict=True)
+        return [site for x, hits in pairs for site in sites_of(self.test, x.name, x.width, hits)]

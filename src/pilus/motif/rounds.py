@@ -1,0 +1,207 @@
+"""The default method: rounds of seeding, evolution, refinement, testing and erasing."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from pilus.engine.dish import Dish
+from pilus.engine.population import Genes
+from pilus.engine.protocols import Fitness, Memory, Search
+from pilus.engine.state import State
+from pilus.engine.stops import Stops
+from pilus.motif.bases import Bases
+from pilus.motif.contrast import CONTROL, SHUFFLED, TEST, Contrast
+from pilus.motif.matrices import all_sites
+from pilus.motif.planes import Planes
+from pilus.motif.refine import PASSES, Cull, Refine, counts_of, fit, polished
+from pilus.motif.seeds import seeds
+from pilus.motif.shuffles import shuffled
+from pilus.motif.significance import log_p_value
+from pilus.motif.similarity import unlike
+from pilus.motif.strings import ANY, HalfAndHalf, Mutate, Strings
+from pilus.numerics.arrays import Array, Flags, Floats, Ints
+from pilus.numerics.streams import new_stream
+from pilus.operators.selection import Rank, Select
+from pilus.operators.survival import Evaluate, SteadyState
+from pilus.operators.transduction import Transduction
+
+FAILURES = 2
+"""The rounds in a row without a significant motif that end the run."""
+
+SHUFFLED_BASES = 200_000
+"""A set of fewer bases is shuffled up to four times, for a steadier comparison."""
+
+_LETTER_COST = np.where(np.arange(16) == ANY, 0.1, 1.0) * (np.arange(16) > 0)
+
+
+class Enrichment(Fitness):
+    """A string's `Contrast.enrichment`, less a nat a letter and a tenth for an N."""
+
+    signs = (-1.0,)
+
+    def __init__(self, contrast: Contrast) -> None:
+        self.contrast, self.planes = contrast, Planes.of(contrast)
+
+    def score(self, genes: Genes, rows: Ints, ticket: tuple[int, ...]) -> Floats:
+        letters = genes[0][rows]
+        scores = self.contrast.enrichment(self.planes.count(letters))
+        column: Floats = (scores - _LETTER_COST[letters].sum(axis=1))[:, None]
+        return column
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Distinct test and control sequences, each with its group and whether it is held out."""
+
+    bases: Bases
+    groups: Ints
+    held: Flags
+    both: bool
+    shuffle: bool
+
+    def without(self, weights: Ints, threshold: int) -> Sample:
+        """The sample with a motif's sites erased."""
+        sites = all_sites(self.bases, weights, threshold, self.both)
+        bases = self.bases.erased(sites.places, len(weights))
+        return Sample(bases, self.groups, self.held, self.both, self.shuffle)
+
+    def contrasts(self, number: int) -> tuple[Contrast, Contrast, Contrast]:
+        """The training, held-out and whole contrasts of a round.
+
+        Each round shuffles anew: older shuffles would hold the erased sites' bases, and the
+        difference in composition would pass for motifs.
+        """
+        is_test = self.groups == TEST
+        test, stream = self.bases.where(is_test), new_stream(number)
+        copies = self.shuffle * min(-(-SHUFFLED_BASES // len(test.codes)), 4)
+        bases = Bases.joined([self.bases, *(shuffled(stream, test) for _ in range(copies))])
+        groups = np.append(self.groups, np.full(copies * len(test), SHUFFLED))
+        held = np.append(self.held, np.tile(self.held[is_test], copies))
+        training, tested, whole = (
+            Contrast(bases, np.flatnonzero(x), groups[x], self.both)
+            for x in (~held, held, held | ~held)
+        )
+        return training, tested, whole
+
+
+class Round:
+    """The inputs of one round, which follow from the motifs before it."""
+
+    def __init__(self, number: int, sample: Sample, longest: int, population: int) -> None:
+        self.number, self.sample = number, sample
+        self.longest, self.population = longest, population
+        self.training, self.held, self.whole = sample.contrasts(number)
+
+    @cached_property
+    def fitness(self) -> Enrichment:
+        return Enrichment(self.training)
+
+    @cached_property
+    def seeds(self) -> Array:
+        return seeds(self.training, self.longest, self.population)
+
+    def conclude(self, counts: Floats) -> Memory:
+        """Test a matrix on the held-out sequences, and only then refine it on all."""
+        log_p = math.nan
+        if len(self.held.rows):
+            trained = fit(self.training, counts, self.longest)
+            log_p = log_p_value(self.training, self.held, trained.weights, trained.threshold)
+        final = polished(self.whole, counts, self.longest, 3)
+        shares = final.hits / np.maximum(self.whole.sizes, 1)
+        return {
+            "log_p": log_p,
+            "counts": final.counts,
+            "weights": final.weights,
+            "threshold": final.threshold,
+            "sites": int(final.hits[TEST]),
+            "test_share": float(shares[TEST]),
+            "control_share": float(shares[CONTROL if self.whole.sizes[CONTROL] else SHUFFLED]),
+        }
+
+
+@dataclass(eq=False, kw_only=True)
+class Rounds:
+    """The plan. A round is a search of strings, and then one that refines the winners.
+
+    Its memory holds the motifs "found", and between those two searches the "candidates".
+    """
+
+    sample: Sample
+    motifs: int
+    alpha: float
+    longest: int
+    population: int
+    dishes: int
+    generations: int
+    candidates: int
+    transfer: bool
+    _latest: Round | None = field(default=None, init=False)
+
+    def search(self, memory: Memory) -> Search | None:
+        found = memory.get("found", [])
+        failed = [self.corrected(motif) > math.log(self.alpha) for motif in found[-FAILURES:]]
+        if len(found) == self.motifs or sum(failed) == FAILURES:
+            return None
+        space, this = Strings(self.longest), self._round(found)
+        if "candidates" in memory:
+            return Search(
+                space, this.fitness, [Refine(this.training, self.longest)], 1,
+                len(memory["candidates"]), [Cull()], initial=(memory["candidates"],),
+                until=Stops(max_generations=PASSES), competes=False,
+            )  # fmt: skip
+        steps = Select(Rank()), HalfAndHalf(0.2), Mutate(0.9, (6, 3, 1, 1, 1, 1)), Evaluate()
+        phage = Transduction(donor="each-max", recipient="r-min", topology="ring", every=4)
+        return Search(
+            space, this.fitness, [*steps, SteadyState()], self.population, self.dishes,
+            [phage] if self.transfer else [], initial=(this.seeds,),
+            until=Stops(max_generations=self.generations),
+        )  # fmt: skip
+
+    def absorb(self, memory: Memory, dishes: Sequence[Dish], reason: str) -> None:
+        this = self._round(memory.setdefault("found", []))
+        if memory.pop("candidates", None) is None:
+            letters = np.concatenate([dish.members.genes[0] for dish in dishes])
+            scores = np.concatenate([dish.members.scores[:, 0] for dish in dishes])
+            fittest = np.unique(scores, return_index=True)[1][: 4 * self.candidates]
+            pool = [*letters[fittest], *this.seeds]
+            memory["candidates"] = unlike(pool, self.candidates, self.sample.both)
+        else:
+            winner = max(dishes, key=lambda dish: dish.memory["score"])
+            memory["found"].append(this.conclude(winner.memory["counts"]))
+
+    def corrected(self, motif: Memory) -> float:
+        """The log p-value, times the motifs that the run may test (Bonferroni). NaN if untested."""
+        return float(np.minimum(motif["log_p"] + math.log(self.motifs), 0.0))
+
+    def outcome(self, state: State) -> list[Memory]:
+        """The motifs of a run. If a stop cut a round short, its best string is refined."""
+        found = list(state.plan_memory.get("found", []))
+        if state.final_memory is None:
+            this = self._round(found)
+            if "candidates" in state.memory:
+                letters = state.memory["candidates"][0]
+            else:
+                best = min(state.dishes, key=lambda dish: dish.best.score).best.members
+                letters = this.seeds[0] if best is None else best.genes[0][0]
+            counts = polished(this.training, counts_of(letters), self.longest, PASSES).counts
+            found.append(this.conclude(counts))
+        return found
+
+    def _round(self, found: list[Memory]) -> Round:
+        latest = self._latest
+        if latest is None or latest.number != len(found):
+            done, sample = 0, self.sample
+            if latest is not None and latest.number < len(found):
+                done, sample = latest.number, latest.sample
+            self._latest = latest = None  # so that two rounds' arrays are not held at once
+            for motif in found[done:]:
+                sample = sample.without(motif["weights"], motif["threshold"])
+            self._latest = latest = Round(
+                len(found), sample, self.longest, self.population * self.dishes
+            )
+        return latest
