@@ -12,7 +12,8 @@ from pilus.engine.dish import Dish
 from pilus.errors import check_positive, check_rate
 from pilus.numerics.arrays import Array, Flags, Floats, Ints, Stream
 from pilus.numerics.jit import kernel
-from pilus.numerics.streams import below, exponential, normal, other_than, uniform
+from pilus.numerics.streams import fraction, integers, normal, other_than, reserve, uniform, word
+from pilus.numerics.vecmath import log32
 from pilus.operators.suits import NUMBERS, VECTORS, Suited
 from pilus.spaces.permutation import Permutation
 from pilus.spaces.vectors import Bits, Vector, draw_gene
@@ -37,17 +38,17 @@ class _Mutation(Suited):
             if value is not None:
                 check_rate(name, value)
 
-    def sites(self, dish: Dish) -> Array:
-        """Draw the (row, locus) of each mutation."""
+    def sites(self, dish: Dish) -> Ints:
+        """Draw the place of each mutation, as row * genes + locus."""
         count, size = dish.brood.genes[0].shape
         if self.rate is None:
             rate = 1 / size if self.gene_rate is None else float(self.gene_rate)
-            return _sites(dish.stream, count, size, rate)
-        rows = _sites(dish.stream, count, 1, float(self.rate))
+            return _sites(dish.stream, count * size, rate)
+        rows = _sites(dish.stream, count, float(self.rate))
         if self.gene_rate is None:
-            return _one_locus_each(dish.stream, rows, size)
-        sites = _sites(dish.stream, len(rows), size, float(self.gene_rate))
-        sites[:, 0] = rows[sites[:, 0], 0]
+            return rows * size + integers(dish.stream, size, len(rows))
+        chosen, loci = np.divmod(_sites(dish.stream, len(rows) * size, float(self.gene_rate)), size)
+        sites: Ints = rows[chosen] * size + loci
         return sites
 
 
@@ -135,38 +136,39 @@ class Inversion(_Mutation):
 
 
 @kernel
-def _sites(stream: Stream, count: int, size: int, rate: float) -> Array:
-    """Draw the gap to each next site, not a number for every gene."""
-    total = count * size
+def _sites(stream: Stream, total: int, rate: float) -> Ints:
+    """Choose each of `total` places at `rate`, by drawing the gap to each next one."""
     expected = total * rate
-    room = min(total, int(expected + 12.0 * math.sqrt(expected) + 40.0))
-    sites = np.empty((room, 2), np.int32)
-    mean_gap = -1.0 / math.log1p(-rate) if rate > 0.0 else np.inf
-    place, found = -1.0, 0
-    while found < room:
-        place += 1.0 + np.floor(exponential(stream) * mean_gap)
-        if not place < total:
-            break
-        row = int((place + 0.5) / size)
-        sites[found, 0], sites[found, 1] = row, int(place) - row * size
-        found += 1
+    room = min(total, int(expected + 12.0 * math.sqrt(expected) + 40.0)) if rate else 0
+    sites = np.empty(room, np.int64)
+    scale = 1.0 / math.log1p(-rate)
+    place, found = -1, 0
+    while found < room and place < total:
+        block = sites[found : found + 32 * (1 + int((total - place) * rate / 32))]
+        origin = reserve(stream, len(block))
+        for i in range(len(block)):
+            gap = scale * log32(np.float32(1.0 - fraction(word(origin, i))))
+            block[i] = 1 + int(gap if gap < total else total)
+        for i in range(len(block)):
+            place += block[i]
+            block[i] = place
+            found += place < total
     return sites[:found]
 
 
-@kernel
-def _one_locus_each(stream: Stream, sites: Ints, size: int) -> Ints:
-    for i in range(len(sites)):
-        sites[i, 1] = below(stream, size)
-    return sites
+@kernel(inline=True, allocates=False)
+def _row_and_locus(site: int, size: int) -> tuple[np.uint64, np.uint64]:
+    row = int((site + 0.5) * (1.0 / size))  # an integer division takes far longer
+    return np.uint64(row), np.uint64(site - row * size)
 
 
 @kernel(allocates=False)
 def _change_genes(
-    stream: Stream, genes: Array, changed: Flags, sites: Array,
+    stream: Stream, genes: Array, changed: Flags, sites: Ints,
     kind: int, width: float, low: Floats, high: Floats, whole: Flags,
 ) -> None:  # fmt: skip
     for i in range(len(sites)):
-        row, locus = sites[i, 0], sites[i, 1]
+        row, locus = _row_and_locus(sites[i], genes.shape[1])
         old = float(genes[row, locus])
         if kind == _FLIP:
             new = 1.0 - old
@@ -200,10 +202,10 @@ def _nudge(
 
 
 @kernel(allocates=False)
-def _reorder(stream: Stream, genes: Array, changed: Flags, sites: Array, reverse: bool) -> None:
+def _reorder(stream: Stream, genes: Array, changed: Flags, sites: Ints, reverse: bool) -> None:
     size = genes.shape[1]
     for i in range(len(sites) if size > 1 else 0):
-        row, locus = sites[i, 0], sites[i, 1]
+        row, locus = divmod(sites[i], size)
         other = other_than(stream, size, locus)
         first, last = min(locus, other), max(locus, other)
         for k in range((last - first + 1) // 2 if reverse else 1):
