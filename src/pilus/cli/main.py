@@ -21,6 +21,8 @@ COMMANDS = {
     "reproduce": ("reproduce:reproduce", "Rerun a source paper's experiments."),
     "resume": ("resume:resume", "Go on with a run, or extend a finished one."),
     "report": ("report:report", "Write the report of a stored run."),
+    "examples": ("setup:examples", "Write small generated inputs for every command."),
+    "warmup": ("setup:warmup", "Compile everything ahead."),
 }
 
 app = App(
