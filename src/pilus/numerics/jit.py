@@ -52,6 +52,11 @@ def kernel(
         options |= {"forceinline": inline, "_nrt": allocates, "fastmath": fastmath or False}
         compiled: Any = numba.njit(**options)(function)
         if compiled is not function:  # NUMBA_DISABLE_JIT hands the function back
+            # Numba would compile a callee again for each number or flag written out in a call.
+            template = compiled.get_call_template
+            compiled.get_call_template = lambda arguments, keywords: template(
+                tuple(map(numba.types.unliteral, arguments)), keywords
+            )
             with contextlib.suppress(RuntimeError):  # no folder is writable: run uncached
                 compiled._cache = _Cache(function)
         return compiled
