@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from pilus.errors import InputError
-from pilus.formats.text import read_text
+from pilus.formats.text import read_text, text_parts
 
 
 class Sequences(NamedTuple):
@@ -53,7 +54,7 @@ def parse_fasta(text: str, source: object) -> Sequences:
                 "start each header on a new line"
             )
         read.names.append(name)
-        read.sequences.append("".join(body.split()))
+        read.sequences.append("".join(body.replace("\n", "").split()))
         read.descriptions.append(description.rstrip())
     return read
 
@@ -61,3 +62,18 @@ def parse_fasta(text: str, source: object) -> Sequences:
 def read_fasta(path: str | os.PathLike[str]) -> Sequences:
     """The records of a FASTA file, which may be compressed."""
     return parse_fasta(read_text(path), path)
+
+
+def stream_fasta(path: str | os.PathLike[str]) -> Iterator[tuple[str, str]]:
+    """Each name and sequence in turn, so that a genome need not fit in memory."""
+    held: list[str] = []
+    begun = False
+    for part in text_parts(path):
+        whole, header, rest = part.rpartition("\n>")
+        if header and (begun or ">" in whole):
+            text, held = "".join([*held, whole]), [">" + rest]
+            yield from zip(*parse_fasta(text, path)[:2], strict=True)
+        else:
+            held.append(part)
+        begun = begun or ">" in part
+    yield from zip(*parse_fasta("".join(held), path)[:2], strict=True)

@@ -127,9 +127,6 @@ def discover(
     result = run_plan(plan, settings | inputs, options)
 
     found = plan.outcome(result.state)
-    if isinstance(plan, Rounds) and method == "significance":
-        found = sorted(found, key=lambda motif: motif["log_p"])
-        found = [motif | {"log_p": plan.corrected(motif)} for motif in found]
     ranked = [_motif(n, x, sets[0].rna, library, both) for n, x in enumerate(found, 1)]
     passed = sum(not motif["log_p"] > math.log(alpha) for motif in found)
     return MotifResult.of(

@@ -1,4 +1,4 @@
-"""From a string to a weight matrix: take the most enriched sites, count their bases, repeat."""
+"""From a string to a weight matrix: find its sites, count their bases, and repeat."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from pilus.engine.dish import Dish
 from pilus.engine.protocols import Transfer, Work
 from pilus.motif.bases import UNKNOWN
 from pilus.motif.contrast import GROUPS, TEST, Contrast
-from pilus.motif.matrices import BIT, best_sites, log_odds
+from pilus.motif.matrices import BIT, Best, best_sites, log_odds
 from pilus.motif.strings import MIXES
 from pilus.numerics.arrays import Array, Flags, Floats, Ints, Stream
 from pilus.numerics.jit import kernel
@@ -25,8 +25,11 @@ LEVEL = BIT // 10
 CHANCE_NATS = 4.0
 """What a column must tell over all sites to count. By chance it tells 1.5 on average."""
 
-FAINT_NATS = 0.04
+FAINT_NATS = 0.05
 """What it must further tell for each site, so that a large set does not keep faint flanks."""
+
+COLUMN_COST = 1.5
+"""In nats: what fitting a column adds to a matrix's enrichment by chance."""
 
 
 class Fit(NamedTuple):
@@ -38,7 +41,8 @@ class Fit(NamedTuple):
         The most enriched cut of the sequences' best scores, its enrichment less the cost of the
         matrix, and the sequences of each group that reach it.
     counts
-        The bases of the test sites that reach it, over the columns that tell something.
+        The next matrix: the bases of each test sequence's best window, weighted by its chance of
+        being a site, over the columns that tell something.
     """
 
     weights: Ints
@@ -66,17 +70,20 @@ def fit(contrast: Contrast, counts: Floats, longest: int) -> Fit:
     scores = contrast.enrichment(hits)
     ties = np.flatnonzero(scores == scores.max())
     level = int(ties[len(ties) // 2])
-    chosen = (levels > level) & (contrast.groups == TEST)
-    if chosen.any():
-        flank = longest - min(len(counts), longest - 2)
-        around = site_counts(
-            contrast, best.places[chosen], best.reverse[chosen], len(counts), flank
+
+    shares = _posteriors(contrast, best, hits)
+    near = (shares > 0.01) & (contrast.groups == TEST)
+    shares = shares[near]
+    if (sites := float(shares.sum())) >= 1:
+        width, flank = len(counts), max(longest - len(counts), 2)
+        around = site_counts(contrast, best.places[near], best.reverse[near], shares, width, flank)
+        local = background + np.einsum(
+            "ij,i", contrast.bases.tallies[contrast.rows[near], :4], shares
         )
-        local = contrast.bases.tallies[contrast.rows[chosen], :4].sum(axis=0) + background
         local = local + local[::-1] if contrast.both else local
-        counts = _trimmed(around, local / local.sum(), int(chosen.sum()), longest)
-    cost = 1.5 * np.count_nonzero(weights.any(axis=1))
-    return Fit(weights, (level + 1) * LEVEL, float(scores[level] - cost), hits[level], counts)
+        counts = _trimmed(around, local / local.sum(), sites, longest)
+    score = float(scores[level]) - COLUMN_COST * int(weights.any(axis=1).sum())
+    return Fit(weights, (level + 1) * LEVEL, score, hits[level], counts)
 
 
 def polished(contrast: Contrast, counts: Floats, longest: int, passes: int) -> Fit:
@@ -97,11 +104,11 @@ def converged(before: Floats, after: Floats) -> bool:
 
 
 def site_counts(
-    contrast: Contrast, places: Ints, reverse: Flags, width: int, flank: int = 0
+    contrast: Contrast, places: Ints, reverse: Flags, shares: Floats, width: int, flank: int = 0
 ) -> Floats:
     """The bases of some sites by column, with flanks as far as the first unknown base."""
     counts = np.zeros((width + 2 * flank, 4))
-    _count_sites(contrast.bases.codes, places, reverse, width, counts)
+    _count_sites(contrast.bases.codes, places, reverse, shares, width, counts)
     return counts
 
 
@@ -136,6 +143,22 @@ class Cull:
         return ()
 
 
+def _posteriors(contrast: Contrast, best: Best, hits: Ints) -> Floats:
+    """The chance that each sequence's best window is a true site.
+
+    The prior share of sequences with a site is the test set's largest excess at any threshold.
+    That misses the sites below the threshold, so its odds are doubled.
+    """
+    rates = hits / np.maximum(contrast.sizes, 1)
+    chance = (1 - (1 - rates[:, 1:]) ** contrast.stretch[1:]).max(axis=1)
+    at = int((rates[:, TEST] - chance).argmax())
+    bound = min(max((rates[at, TEST] - chance[at]) / (1.001 - chance[at]), 1e-3), 0.9)
+    prior = 2 * bound / (1 - bound) / ((1 + contrast.both) * np.maximum(best.windows, 1))
+    odds = prior * np.exp2(np.clip(best.scores / BIT, -60, 60))
+    shares: Floats = odds / (1 + odds)
+    return shares
+
+
 def _information(counts: Floats, background: Floats) -> Floats:
     """Each column's log-likelihood ratio against the background, over all of its sites."""
     expected = counts.sum(axis=1, keepdims=True) * background
@@ -143,7 +166,7 @@ def _information(counts: Floats, background: Floats) -> Floats:
     return nats
 
 
-def _trimmed(counts: Floats, background: Floats, sites: int, longest: int) -> Floats:
+def _trimmed(counts: Floats, background: Floats, sites: float, longest: int) -> Floats:
     """The run of at most `longest` columns that tells most, as counts of `sites` each."""
     gains = _information(counts, background) - CHANCE_NATS - FAINT_NATS * sites
     totals = np.append(0.0, gains.cumsum())
@@ -157,7 +180,9 @@ def _trimmed(counts: Floats, background: Floats, sites: int, longest: int) -> Fl
 
 
 @kernel
-def _count_sites(codes: Array, places: Ints, reverse: Flags, width: int, counts: Floats) -> None:
+def _count_sites(
+    codes: Array, places: Ints, reverse: Flags, shares: Floats, width: int, counts: Floats
+) -> None:
     flank = (len(counts) - width) // 2
     for k in range(len(places)):
         first = places[k]
@@ -168,6 +193,6 @@ def _count_sites(codes: Array, places: Ints, reverse: Flags, width: int, counts:
                 break
             column = i - places[k] + flank
             if reverse[k]:
-                counts[len(counts) - 1 - column, 3 - codes[i]] += 1.0
+                counts[len(counts) - 1 - column, 3 - codes[i]] += shares[k]
             else:
-                counts[column, codes[i]] += 1.0
+                counts[column, codes[i]] += shares[k]

@@ -115,6 +115,7 @@ class Round:
         shares = final.hits / np.maximum(self.whole.sizes, 1)
         return {
             "log_p": log_p,
+            "score": final.score,
             "counts": final.counts,
             "weights": final.weights,
             "threshold": final.threshold,
@@ -144,8 +145,7 @@ class Rounds:
 
     def search(self, memory: Memory) -> Search | None:
         found = memory.get("found", [])
-        failed = [self.corrected(motif) > math.log(self.alpha) for motif in found[-FAILURES:]]
-        if len(found) == self.motifs or sum(failed) == FAILURES:
+        if len(found) == self.motifs or sum(map(self._fails, found[-FAILURES:])) == FAILURES:
             return None
         space, this = Strings(self.longest), self._round(found)
         if "candidates" in memory:
@@ -174,12 +174,12 @@ class Rounds:
             winner = max(dishes, key=lambda dish: dish.memory["score"])
             memory["found"].append(this.conclude(winner.memory["counts"]))
 
-    def corrected(self, motif: Memory) -> float:
-        """The log p-value, times the motifs that the run may test (Bonferroni). NaN if untested."""
-        return float(np.minimum(motif["log_p"] + math.log(self.motifs), 0.0))
-
     def outcome(self, state: State) -> list[Memory]:
-        """The motifs of a run. If a stop cut a round short, its best string is refined."""
+        """The motifs of a run, best first. If a stop cut a round short, its best string is refined.
+
+        Those that pass are ranked by their enrichment in all sequences, which is steadier than
+        that in the held-out ones, and no p-value is given as less than one above it.
+        """
         found = list(state.plan_memory.get("found", []))
         if state.final_memory is None:
             this = self._round(found)
@@ -190,7 +190,16 @@ class Rounds:
                 letters = this.seeds[0] if best is None else best.genes[0][0]
             counts = polished(this.training, counts_of(letters), self.longest, PASSES).counts
             found.append(this.conclude(counts))
-        return found
+        found.sort(key=lambda motif: (self._fails(motif), -motif["score"]))
+        log_ps = np.maximum.accumulate([self._corrected(motif) for motif in found]).tolist()
+        return [motif | {"log_p": log_p} for motif, log_p in zip(found, log_ps, strict=True)]
+
+    def _corrected(self, motif: Memory) -> float:
+        """The log p-value, times the motifs that the run may test (Bonferroni). NaN if untested."""
+        return float(np.minimum(motif["log_p"] + math.log(self.motifs), 0.0))
+
+    def _fails(self, motif: Memory) -> bool:
+        return self._corrected(motif) > math.log(self.alpha)
 
     def _round(self, found: list[Memory]) -> Round:
         latest = self._latest

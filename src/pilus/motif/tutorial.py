@@ -95,7 +95,8 @@ class Tutorial:
         weights = (ALLOWED[letters[letters > 0]] - 1) * BIT
         best = best_sites(contrast.bases, contrast.rows, weights, contrast.both)
         hit = (best.scores >= 0) & (contrast.groups == TEST)
-        counts = site_counts(contrast, best.places[hit], best.reverse[hit], len(weights))
+        places, reverse = best.places[hit], best.reverse[hit]
+        counts = site_counts(contrast, places, reverse, np.ones(len(places)), len(weights))
         return {
             "string": spell(letters),
             "log_p": math.nan,

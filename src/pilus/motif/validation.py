@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 from sklearn.model_selection import StratifiedKFold, cross_val_score
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 
@@ -18,6 +18,11 @@ from pilus.motif.inputs import File, Reader, Source
 
 if TYPE_CHECKING:
     import pandas as pd
+
+
+def motif_svm(features: MotifFeatures) -> Pipeline:
+    """A linear SVM on standardised features, held back since motifs fit their own sequences."""
+    return make_pipeline(features, StandardScaler(), LinearSVC(C=0.01, dual=False))
 
 
 def cross_validate(
@@ -31,7 +36,7 @@ def cross_validate(
     genome: File | None = None,
     mask_lowercase: bool = False,
 ) -> pd.DataFrame:
-    """The ROC AUC in each fold of a linear SVM on standardised motif features.
+    """The ROC AUC in each fold of `motif_svm`.
 
     Near copies within a set are left out, since they would leak from fold to fold. The folds are
     stratified, and shuffled by `seed`.
@@ -56,10 +61,9 @@ def cross_validate(
         sequences += [text[a : b - 1] for a, b in pairwise(bases.starts.tolist())]
         labels += [label] * len(bases)
     finder = MotifFeatures(random_state=seed) if features is None else features
-    pipeline = make_pipeline(finder, StandardScaler(), LinearSVC(C=0.01, dual=False))
     splits = StratifiedKFold(folds, shuffle=True, random_state=seed % 2**32)
     aucs = cross_val_score(
-        pipeline, np.array(sequences, object), labels,
+        motif_svm(finder), np.array(sequences, object), labels,
         cv=splits, scoring="roc_auc", n_jobs=workers, error_score="raise",
     )  # fmt: skip
     return pd.DataFrame({"fold": range(1, folds + 1), "auc": aucs})
