@@ -29,7 +29,7 @@ _HOMES = {
     "operators.selection": "Tournament Roulette Rank",
     "operators.crossover": "OnePoint TwoPoint Uniform SBX Order",
     "operators.mutation": "BitFlip Redraw Gaussian Polynomial Swap Inversion",
-    "operators.annealing": "Shift",
+    "operators.regrowth": "Regrow",
     "operators.custom": "Mutation Crossover",
     "operators.conjugation": "Conjugation",
     "operators.transduction": "Transduction",

@@ -149,7 +149,7 @@ class Annealing(_Restarted):
     def restart(self, turn: Restart) -> Search:
         self.refuse_noise(turn)
         trials = self.size or (16 if turn.number else 4)
-        delay = min(3 ** min(turn.number + 1, 20) if turn.number else 1, 2**20)
+        delay = 3 ** min(turn.number + 1, 10) if turn.number else 1
         patience = delay + math.ceil(turn.space.size**2 / trials)
         step = LateAcceptance(trials, delay, patience)
         size = turn.members(turn.grown(trials))

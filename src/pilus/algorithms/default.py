@@ -5,13 +5,15 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from pilus.algorithms.adaptive import CMAES, DE, GOMEA, Annealing, LocalCMAES
-from pilus.algorithms.genetic import GA, RIGA
+from pilus.algorithms.genetic import GA
 from pilus.algorithms.nsga2 import NSGA2
 from pilus.algorithms.restarts import Method, Restart, Restarts
 from pilus.engine.population import Genes
 from pilus.engine.protocols import Fitness, Plan, Search, Space
 from pilus.engine.stops import Stops
+from pilus.operators.regrowth import Regrow
 from pilus.operators.selection import Tournament
+from pilus.spaces.mixed import Mixed
 from pilus.spaces.permutation import Permutation
 from pilus.spaces.vectors import Real, Vector
 
@@ -36,10 +38,8 @@ class _GrowingGA:
 
     def restart(self, turn: Restart) -> Search:
         size, noisy = turn.members(turn.grown(20 + 30 * turn.fitness.noisy)), turn.fitness.noisy
-        if isinstance(turn.space, Permutation):
-            steps = GA(size=size, selection=Tournament(3)).steps(turn.space)
-        else:  # the random pieces of viruses are all the mutation there is
-            steps = RIGA(size=size, viruses=5, viral_elitism=0.0).steps(turn.space)
+        mutation = None if isinstance(turn.space, Permutation) else Regrow()
+        steps = GA(size=size, selection=Tournament(3), mutation=mutation).steps(turn.space)
         # Under noise the best is a lucky score, so a long wait for a better one means nothing.
         until = Stops() if noisy else Stops(patience=size + 2 * turn.space.size)
         return Search(turn.space, turn.fitness, steps, size, initial=turn.initial, until=until)
@@ -52,6 +52,8 @@ def _methods(space: Space, noisy: bool) -> list[tuple[Method, float]]:
         return [(Annealing() if plain else _GrowingGA(), 1)]
     if noisy:
         return [(CMAES(), 1)]
+    if isinstance(space, Mixed) and any(isinstance(p, Permutation) for p in space.parts.values()):
+        return [(DE(size=20), 2), (CMAES(), 1)]
     if isinstance(space, Real):
         return [(CMAES(), 3), (DE(), 1), (LocalCMAES(), 1)]
     if (space.nominal | (space.high - space.low < FEW_VALUES)).all():

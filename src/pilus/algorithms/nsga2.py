@@ -9,7 +9,7 @@ from pilus.algorithms.genetic import GA
 from pilus.engine.population import Genes
 from pilus.engine.protocols import Fitness, Search, Space, Step
 from pilus.operators.crowding import CrowdedSurvival
-from pilus.operators.infection import Infection
+from pilus.operators.regrowth import Regrow
 from pilus.operators.selection import Select, Tournament
 from pilus.operators.survival import Evaluate
 
@@ -23,7 +23,8 @@ class NSGA2:
     size
         The members, and the children of each generation.
     crossover, mutation
-        Steps on the brood. By default, those that `GA` takes for the space.
+        Steps on the brood. By default, those that `GA` takes for the space, with `Regrow` where
+        it has no mutation.
     """
 
     size: int = 100
@@ -36,16 +37,14 @@ class NSGA2:
 
     def plan(self, space: Space, fitness: Fitness, initial: Genes | None) -> Search:
         crossover, mutation = self._ga().usual_operators(space)
-        mutation = self.mutation or mutation
         steps = (
             Select(Tournament(2)),
             self.crossover or crossover,
-            mutation,
+            self.mutation or mutation or Regrow(),
             Evaluate(),
             CrowdedSurvival(),
-            None if mutation else Infection(viruses=2),  # its random pieces bring new genes
         )
-        return Search(space, fitness, [step for step in steps if step], self.size, initial=initial)
+        return Search(space, fitness, steps, self.size, initial=initial)
 
     def _ga(self) -> GA:
         return GA(size=self.size, crossover=self.crossover, mutation=self.mutation)

@@ -15,7 +15,7 @@ from pilus.engine.protocols import Fitness, Memory, Search, Space
 from pilus.errors import InputError
 from pilus.operators.recall import RECALLED, OpenLedger, Recalling, new_ledger
 
-LEDGER_ROOM = 4096
+LEDGER_ROOM = 8192
 LEADER_SHARE = 3
 MOST_GENES = 2**24
 MOST_MEMBERS = 2**14
@@ -76,7 +76,7 @@ class Restarts:
     def search(self, memory: Memory) -> Search | None:
         memory = memory or self._fresh()
         ledger = memory["ledger"]
-        if ledger and ledger["held"] >= getattr(self.space, "combinations", math.inf):
+        if ledger and ledger["held"] == ledger["total"]:
             return None
         index = self._next(memory)
         initial = None if any(memory["runs"]) else self.initial
@@ -111,7 +111,7 @@ class Restarts:
             "spent": [0] * len(self.methods),
             "leader": 0,
             "best": Archive(),
-            "ledger": new_ledger(int(min(combinations, LEDGER_ROOM))) if recalls else None,
+            "ledger": new_ledger(LEDGER_ROOM, combinations) if recalls else None,
         }
 
     def _next(self, memory: Memory) -> int:

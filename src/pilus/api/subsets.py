@@ -40,11 +40,11 @@ class SubsetSearch:
                 genes[row, subset] = 1
             return Search(space, fitness, (), len(genes), initial=(genes,), until=Stops(None, 0))
         search = NSGA2(size=self.size, mutation=self._mutate).plan(space, fitness, None)
-        ledger = new_ledger(min(self.budget, LEDGER_ROOM), objectives=2)
+        ledger = new_ledger(min(self.budget, LEDGER_ROOM), math.inf, objectives=2)
         return dataclasses.replace(
             search,
             opening=[self._spread, OpenLedger(ledger)],
-            steps=[Recalling(step) for step in search.steps],
+            steps=[Recalling(step, patience=200) for step in search.steps],
         )
 
     def _spread(self, dish: Dish) -> None:

@@ -10,9 +10,10 @@ import numpy as np
 from pilus.engine.population import Population
 from pilus.numerics.arrays import Flags, Floats
 from pilus.numerics.jit import kernel
-from pilus.numerics.pareto import fronts, newcomers, repeated, thinned
+from pilus.numerics.pareto import fronts, newcomers, thinned
 
 FRONT_LIMIT = 1000
+FRONT_THINNED = 800  # well below the limit, so that thinning is seldom needed
 
 
 @dataclass(slots=True, eq=False)
@@ -56,20 +57,20 @@ class Archive:
         if least == np.inf or least > self.violation:
             return
         rows = np.flatnonzero(missed == least)
-        scores = population.scores[rows]
-        rows = rows[(fronts(scores, missed[rows]) == 0) & ~repeated(scores)]
         held = self.members if least == self.violation else None
-        if held is None:
-            pool, rows = population.take(rows), np.arange(len(rows))
-        else:
-            stay, enter = newcomers(held.scores, population.scores[rows])
-            if not enter.any():
+        stay = np.zeros(0, np.bool_)
+        if held is not None:
+            stay, enter = newcomers(held.scores, population.scores.take(rows, 0))
+            if not len(rows := rows[enter]):
                 return
-            pool = Population.joined([held, population.take(rows[enter])])
-            rows = np.append(stay.nonzero()[0], np.arange(len(held), len(pool)))
+        pool = population.take(rows)
+        kept = np.concatenate([stay, fronts(pool.scores, pool.violation, repeats_last=True) == 0])
+        pool = pool if held is None else Population.joined([held, pool])
+        rows = kept.nonzero()[0]
         rows = rows[pool.scores[rows, 0].argsort(kind="stable")]
-        rows = rows[thinned(pool.scores[rows], FRONT_LIMIT)]
-        self.gains += held is None or bool(rows.max() >= len(held))
+        if len(rows) > FRONT_LIMIT:
+            rows = rows[thinned(pool.scores[rows], FRONT_THINNED)]
+        self.gains += bool(rows.max() >= len(stay))
         self.members = pool.take(rows)
         self.violation = self.members.violation.item(0)
         self.score = self.members.scores.item(0)

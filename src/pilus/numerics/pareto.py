@@ -7,19 +7,25 @@ import numpy as np
 from pilus.numerics.arrays import Flags, Floats, Ints
 from pilus.numerics.jit import kernel
 
+LONGEST_TIE = 8
 
-def fronts(scores: Floats, violation: Floats) -> Ints:
-    """Give each row of `scores` its front, from 0. A smaller violation always dominates."""
-    order = np.lexsort((*scores.T[::-1], violation))
-    return _fronts(scores, violation, order)
+
+def fronts(scores: Floats, violation: Floats, repeats_last: bool = False) -> Ints:
+    """Give each row of `scores` its front, from 0. A smaller violation always dominates.
+
+    With `repeats_last`, a row that equals an earlier one comes after all that do not.
+    """
+    order = scores[:, 0].argsort()
+    if not _break_ties(scores, violation, order):
+        order = np.lexsort((*scores.T[::-1], violation))
+    return _fronts(scores, violation, order, repeats_last)
 
 
 def crowding(scores: Floats, front: Ints) -> Floats:
     """Give each row its crowding distance within its front: infinite at the ends."""
     distance = np.zeros(len(scores))
-    for column in scores.T:
-        values = np.ascontiguousarray(column)
-        _add_gaps(values, front, np.lexsort((values, front)), distance)
+    columns = np.ascontiguousarray(scores.T)
+    _add_gaps(columns, front, columns.argsort(axis=1), distance)
     return distance
 
 
@@ -29,21 +35,12 @@ def pareto_key(scores: Floats, violation: Floats) -> Floats:
     return front + 0.5 / (1.0 + crowding(scores, front))
 
 
-def repeated(scores: Floats) -> Flags:
-    """Which rows equal an earlier row."""
-    order = np.lexsort(scores.T)
-    ordered = scores[order]
-    flags = np.zeros(len(scores), np.bool_)
-    flags[order[1:]] = (ordered[1:] == ordered[:-1]).all(axis=1)
-    return flags
-
-
 def thinned(scores: Floats, count: int) -> Ints:
     """The `count` rows of a front that are left when the most crowded go, one at a time."""
     if count >= len(scores):
         return np.arange(len(scores))
     columns = np.ascontiguousarray(scores.T)
-    return _thin(columns, columns.argsort(axis=1, kind="stable"), count).nonzero()[0]
+    return _thin(columns, columns.argsort(axis=1), count).nonzero()[0]
 
 
 def newcomers(held: Floats, offered: Floats) -> tuple[Flags, Flags]:
@@ -117,28 +114,53 @@ def _thin(columns: Floats, orders: Ints, count: int) -> Flags:
 
 
 @kernel
-def _fronts(scores: Floats, violation: Floats, order: Ints) -> Ints:
+def _break_ties(scores: Floats, violation: Floats, order: Ints) -> bool:
+    """Make an order by the first objective lexical, unless that takes more than a few swaps."""
+    last = scores.shape[1] - 1
+    for place in range(1, len(order)):
+        if violation[place] != violation[0]:
+            return False
+        for at in range(place, 0, -1):
+            one, other, k = order[at - 1], order[at], 0
+            while k < last and scores[one, k] == scores[other, k]:
+                k += 1
+            if (scores[one, k], one) < (scores[other, k], other):
+                break
+            if place - at == LONGEST_TIE:
+                return False
+            order[at - 1], order[at] = other, one
+    return True
+
+
+@kernel
+def _fronts(scores: Floats, violation: Floats, order: Ints, repeats_last: bool) -> Ints:
     # In lexical order only earlier rows can dominate, so a row's front is found by bisection.
     count, objectives = scores.shape
     front = np.empty(count, np.int64)
     newest = np.empty(count, np.int64)
     earlier = np.empty(count, np.int64)
     made = floor = 0
+    second = min(1, objectives - 1)
     for place in range(count):
         row = order[place]
-        if place and violation[row] != violation[order[place - 1]]:
+        before = order[place - 1]
+        same = place > 0 and violation[row] == violation[before]
+        if not same:
             floor = made
-        low, high = floor, made
+        for k in range(objectives):
+            same &= scores[row, k] == scores[before, k]
+        if same:
+            front[row] = front[before] % count + count * repeats_last
+            continue
+        low, high, own = floor, made, scores[row]
         while low < high:
             middle = (low + high) // 2
             rival = newest[middle]
             dominated = False
             while rival >= 0 and not dominated:
-                no_worse, better = True, False
-                for k in range(objectives):
-                    no_worse &= scores[rival, k] <= scores[row, k]
-                    better |= scores[rival, k] < scores[row, k]
-                dominated = no_worse and better
+                dominated = (scores[rival, second] <= own[second]) & (scores[rival, -1] <= own[-1])
+                for k in range(2, objectives - 1):
+                    dominated &= scores[rival, k] <= own[k]
                 rival = earlier[rival] if objectives > 2 else -1
             if dominated:
                 low = middle + 1
@@ -152,16 +174,22 @@ def _fronts(scores: Floats, violation: Floats, order: Ints) -> Ints:
 
 
 @kernel
-def _add_gaps(values: Floats, front: Ints, order: Ints, distance: Floats) -> None:
-    first = 0
-    while first < len(order):
-        last = first
-        while last + 1 < len(order) and front[order[last + 1]] == front[order[first]]:
-            last += 1
-        distance[order[first]] = distance[order[last]] = np.inf
-        span = values[order[last]] - values[order[first]]
-        if 0.0 < span < np.inf:
-            for place in range(first + 1, last):
-                gap = values[order[place + 1]] - values[order[place - 1]]
-                distance[order[place]] += gap / span
-        first = last + 1
+def _add_gaps(columns: Floats, front: Ints, orders: Ints, distance: Floats) -> None:
+    count = 0
+    for number in front:
+        count = max(count, number + 1)
+    first, last, before = np.empty(count, np.int64), np.empty(count, np.int64), np.empty_like(front)
+    for k in range(len(columns)):
+        values = columns[k]
+        last[:] = -1
+        for row in orders[k]:
+            if last[front[row]] < 0:
+                first[front[row]] = row
+            before[row], last[front[row]] = last[front[row]], row
+        for row in range(len(front)):
+            span = values[last[front[row]]] - values[first[front[row]]]
+            if before[row] < 0 or row == last[front[row]]:
+                distance[row] = np.inf
+            middle = before[row]
+            if middle >= 0 and before[middle] >= 0 and 0.0 < span < np.inf:
+                distance[middle] += (values[row] - values[before[middle]]) / span

@@ -8,7 +8,7 @@ import numpy as np
 
 from pilus.engine.dish import Dish
 from pilus.engine.population import Population
-from pilus.engine.protocols import Memory
+from pilus.engine.protocols import Memory, Step
 from pilus.numerics.arrays import Array, Floats, Stream
 from pilus.numerics.jit import kernel
 from pilus.numerics.streams import below, other_than, uniform
@@ -22,18 +22,13 @@ LEAST_SHARE = 0.1
 LONGEST_RUN = 3
 
 
-@dataclass(frozen=True)
-class Shift(Suited):
-    """Move a run of up to three items of each child to another place."""
-
-    spaces = (Permutation,)
-
-    def __call__(self, dish: Dish) -> None:
-        _shift(dish.stream, dish.brood.genes[0])
-        dish.brood.changed.fill(True)
+def _shift_runs(dish: Dish) -> None:
+    """Move a run of up to LONGEST_RUN items of each child to another place."""
+    _shift(dish.stream, dish.brood.genes[0])
+    dish.brood.changed.fill(True)
 
 
-MOVES = Inversion(rate=1.0), Swap(rate=1.0), Shift()
+MOVES: tuple[Step, ...] = Inversion(rate=1.0), Swap(rate=1.0), _shift_runs
 
 
 @dataclass(frozen=True)

@@ -49,7 +49,8 @@ class Normal:
             (1 - rank_one - rank_mu) / (n * rank_mu),
         )
         self.weights[self.weights < 0] *= total / -worse.sum()
-        step_path = (mass + 2) / (n + mass + 3)
+        power = 0.5 if diagonal else 1.0  # or the scale would lag far behind in thousands of genes
+        step_path = (mass**power + 2) / (n**power + mass**power + 3)
         damping = 1 + step_path + 2 * max(0.0, math.sqrt((mass - 1) / (n + 1)) - 1)
         path = math.sqrt(mass * rank_one) / 2
         self.rates = mass, rank_one, rank_mu, path, step_path, damping

@@ -8,7 +8,7 @@ import numpy as np
 
 from pilus.engine.dish import Dish
 from pilus.engine.population import Population
-from pilus.numerics.pareto import fronts, repeated, thinned
+from pilus.numerics.pareto import fronts, thinned
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class CrowdedSurvival:
             return None
         size = len(dish.members)
         pool = Population.joined([dish.brood, dish.members])
-        front = fronts(pool.scores, pool.violation) + len(pool) * repeated(pool.scores)
+        front = fronts(pool.scores, pool.violation, repeats_last=True)
         last = np.partition(front, size - 1)[size - 1]
         sure, tied = np.flatnonzero(front < last), np.flatnonzero(front == last)
         rows = np.concatenate([sure, tied[thinned(pool.scores[tied], size - len(sure))]])

@@ -80,7 +80,7 @@ def _trials(
         drawn[row, 0], drawn[row, 1] = length, share
         leader = genes[order[below(stream, max(2, int(LEADERS * count)))]]
         first = second = other_than(stream, count, row)
-        while second == first or second == row:
+        while second in (first, row):
             second = below(stream, count)
         own, one, other, trial = genes[row], genes[first], genes[second], trials[row]
         forced = below(stream, size)

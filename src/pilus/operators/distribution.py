@@ -19,8 +19,10 @@ from pilus.operators.suits import VECTORS, Suited
 from pilus.spaces.vectors import Vector
 
 CENTRES_KEPT = 4
+GROWTH = 2
+WIDENING = 4
 NOISY_GENES = 2**20
-FORGIVEN = 0.5
+WITHIN_REACH = 0.7
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,9 @@ class Distribution(Suited):
         scores, violation = brood.scores[:size, 0], brood.violation[:size]
         if dish.fitness.constrained:
             # With the median violation forgiven, the fitness is felt on both sides of a boundary.
-            violation = np.maximum(violation, np.sort(violation)[int(FORGIVEN * (size - 1))])
+            least, median = np.sort(violation)[[0, (size - 1) // 2]]
+            if least < WITHIN_REACH * median < np.inf:
+                violation = np.maximum(violation, median)
         order = np.lexsort((scores, violation))
         if marginals:
             marginals.adapt(memory["chances"], brood.genes[0], order)
@@ -79,7 +83,9 @@ class Distribution(Suited):
             dish.members = Population.joined([brood.take([size]), dish.members])
             dish.members = dish.members.take(np.arange(CENTRES_KEPT))
             if stuck and size * dish.space.size < NOISY_GENES:
-                memory["size"] += size // 2
+                memory["size"] = GROWTH * size
+            if stuck and normal:  # noise shrinks the scale until no difference can be told
+                memory["normal"]["scale"] *= WIDENING
         else:
             dish.members, dish.brood = brood, dish.members
         dish.settled = bool(spent or flat or (stuck and not noisy))

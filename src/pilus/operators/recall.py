@@ -16,12 +16,14 @@ from pilus.numerics.jit import kernel
 RECALLED = "scores recalled"
 
 
-def new_ledger(room: int, objectives: int = 1) -> Memory:
-    """An empty table of genomes' 64-bit hashes with their scores and violation."""
+def new_ledger(room: int, total: float, objectives: int = 1) -> Memory:
+    """An empty table of 64-bit hashes and scores, for up to `room` of a space's `total` genomes."""
+    room = int(total) + 1 if total <= room else room  # a whole space must not fill it
     return {
         "keys": np.zeros(2 * room, np.uint64),
         "values": np.zeros((2 * room, objectives + 1)),
         "room": room,
+        "total": total,
         "held": 0,
         "slots": None,
     }
@@ -35,15 +37,20 @@ class OpenLedger:
 
     def __call__(self, dish: Dish) -> Population | Work | None:
         if not dish.phase:
-            dish.memory["ledger"] = copy.deepcopy(self.ledger)
+            dish.memory["ledger"] = copy.deepcopy(self.ledger) | {"renewed": 0}
         return Recalling(lambda dish: None if dish.phase else dish.members)(dish)
 
 
 @dataclass(frozen=True)
 class Recalling:
-    """A step whose batches are scored from the dish's ledger where they can be, until it is full."""
+    """A step whose batches are scored from the dish's ledger where they can be, while it fills.
+
+    The dish settles once the ledger holds the whole space, or after `patience` generations
+    that brought no new genome.
+    """
 
     step: Step
+    patience: int = 20
 
     def __call__(self, dish: Dish) -> Population | Work | None:
         ledger = dish.memory["ledger"]
@@ -59,7 +66,11 @@ class Recalling:
             )  # fmt: skip
             ledger["held"] += entered
             ledger["of brood"] = reply is dish.brood
+            ledger["renewed"] = dish.generation if entered else ledger["renewed"]
             dish.count(RECALLED, recalled)
+        elif reply is None and ledger["held"] < ledger["room"]:
+            idle = dish.generation - ledger["renewed"] >= self.patience
+            dish.settled |= idle or ledger["held"] == ledger["total"]
         return reply
 
 

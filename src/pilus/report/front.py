@@ -18,7 +18,7 @@ def front_section(record: dict[str, Any]) -> Section:
     front = np.array(record["fitness"], np.float64)
     point = ", ".join(f"{value:.6g}" for value in record["reference"])
     text = (
-        f"{len(front):,} genomes, none of which is beaten in every objective; front.csv lists them. "
+        f"{len(front):,} genomes, none dominated by another; front.csv lists them. "
         f"Their hypervolume is {record['hypervolume']:.6g}, from the reference point ({point})."
     )
     return Section("Front", text, figure=front_figure(front, record["settings"]["direction"]))

@@ -13,7 +13,7 @@ from pilus.errors import InputError
 from pilus.numerics.arrays import Array, Ints
 from pilus.spaces.choice import Choice
 from pilus.spaces.permutation import Permutation
-from pilus.spaces.vectors import Real, Vector
+from pilus.spaces.vectors import Integer, Real, Vector
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
@@ -31,7 +31,9 @@ class Mixed(Real):
                     f"the entry {name!r} of the space must be a pilus.Real, Integer, Choice, Bits "
                     f"or Permutation, not {part!r:.100}"
                 )
-        vectors = [p if isinstance(p, Vector) else Real(0, 1, p.size) for p in parts.values()]
+        vectors = [
+            p if isinstance(p, Vector) else Integer(0, p.size - 1, p.size) for p in parts.values()
+        ]
         names = "low", "high", "discrete", "nominal"
         self._bound(*(np.concatenate([getattr(v, name) for v in vectors]) for name in names))
         vars(self).update(parts=dict(parts), scalar=False, log=False, _ends=(self.low, self.high))
@@ -68,7 +70,7 @@ class Mixed(Real):
             except InputError as error:
                 raise InputError(f"the entry {name!r}: {error}") from None
             keys = isinstance(part, Permutation)
-            columns.append((values.argsort(axis=1) + 0.5) / part.size if keys else values)
+            columns.append(values.argsort(axis=1) if keys else values)
         return (np.hstack(columns, dtype=np.float64),)
 
 
