@@ -214,7 +214,7 @@ def fit_model(prior, protein, paths):
 
 
 def fit():
-    gaps = 4.5, 0.8, 7.0, 0.06, 3.0, 0.02
+    gaps = 4.5, 0.8, 7.0, 0.06, 3.0, 0.02, 0.0
     paths = families("protein")[::2] + families("large")[::2]
     fit_model(model.Model(0.7, -0.1, *gaps, buried=0.3, loop=0.3), True, paths)
     fit_model(

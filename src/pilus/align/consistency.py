@@ -1,4 +1,4 @@
-"""The default objective: the expected number of correctly aligned pairs of residues."""
+"""The default objective: the expected weight of the correctly aligned pairs of residues."""
 
 from __future__ import annotations
 

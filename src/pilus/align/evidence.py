@@ -14,7 +14,14 @@ import numpy as np
 from pilus.align import model as models
 from pilus.align.consistency import Consistency
 from pilus.align.family import Family
-from pilus.align.guide import sampled_partners, weights_of, word_distances
+from pilus.align.guide import (
+    Tree,
+    pair_weights,
+    sampled_partners,
+    upgma,
+    weights_of,
+    word_distances,
+)
 from pilus.align.library import Entries, Library, gather, relax
 from pilus.align.pairhmm import new_scratch, posteriors
 from pilus.errors import check_memory
@@ -40,24 +47,27 @@ class Evidence:
     Attributes
     ----------
     consistency
-        Holds the probabilities, each under both of its residues.
-    compared
-        Whether two sequences were compared; symmetric.
+        Holds each probability times its pair's weight, under both of its residues.
+    pair_weights
+        Of each two sequences; 0 if they were not compared.
     """
 
     consistency: Consistency
     distances: Array
-    compared: Flags
+    tree: Tree
+    pair_weights: Array
 
     def confidence(self, family: Family, columns: Array) -> Floats:
-        """The mean probability of each column's pairs; 0 for a column without one."""
+        """The weighted mean probability of each column's pairs; 0 for a column without one."""
         present = np.zeros((len(family), int(columns.max()) + 1), np.bool_)
         present[family.owners, columns] = True
         pairs = np.zeros(present.shape[1])
         for row in range(len(family)):
             own = columns[family.span(row)]
-            pairs[own] += present[np.ix_(self.compared[row], own)].sum(axis=0) / 2
-        return np.minimum(self.consistency.column_scores(columns) / np.maximum(pairs, 1), 1)
+            others = np.flatnonzero(self.pair_weights[row])
+            weights = self.pair_weights[row, others, None]
+            pairs[own] += (weights * present[np.ix_(others, own)]).sum(axis=0) / 2
+        return np.minimum(self.consistency.column_scores(columns) / np.maximum(pairs, 1e-9), 1)
 
 
 def compare(family: Family, threads: int = 1) -> Evidence:
@@ -73,10 +83,13 @@ def compare(family: Family, threads: int = 1) -> Evidence:
         trust = weights_of(distances)
         for _ in range(ROUNDS):
             library = _relaxed(family, library, chosen, trust, each)
-    parts = [_strong(family, library, chosen, row) for row in range(count)]
+    tree = upgma(distances)
+    weights = pair_weights(tree, chosen | chosen.T)
+    shares = np.where(chosen.T, weights / 2, weights)  # where both have the pair, each gives half
+    parts = [_strong(family, library, row, shares[row]) for row in range(count)]
     del library
-    parts += [(other, own, weights) for own, other, weights in parts]
-    return Evidence(Consistency(gather(parts, residues)), distances, chosen | chosen.T)
+    parts += [(other, own, given) for own, other, given in parts]
+    return Evidence(Consistency(gather(parts, residues)), distances, tree, weights)
 
 
 @contextmanager
@@ -136,12 +149,11 @@ def _relaxed(family: Family, library: Library, chosen: Flags, trust: Floats, eac
     return library._replace(weights=weights)
 
 
-def _strong(family: Family, library: Library, chosen: Flags, row: int) -> Entries:
-    """A sequence's entries that are worth keeping, halved where the partner has them too."""
+def _strong(family: Family, library: Library, row: int, shares: Array) -> Entries:
+    """A sequence's entries that are worth keeping, each times the share of its partner."""
     span = family.span(row)
     starts = library.starts[span.start : span.stop + 1]
     own = np.repeat(np.arange(span.start, span.stop, dtype=np.int32), np.diff(starts))
     kept = np.flatnonzero(library.weights[starts[0] : starts[-1]] > CUTOFF / 2)
     partners, weights = library.partners[starts[0] + kept], library.weights[starts[0] + kept]
-    shares = np.where(chosen[:, row], np.float32(0.5), np.float32(1))
     return own[kept], partners, weights * shares[family.owners[partners]]

@@ -35,6 +35,19 @@ def weights_of(distances: Array) -> Floats:
     return np.asarray(weights / weights.mean())
 
 
+def pair_weights(tree: Tree, compared: Flags) -> Array:
+    """A weight for each compared pair: one over the root of how many cross the same join.
+
+    Pairs from the same two clades err together. At full weight they would outvote a row's close
+    relatives, and a higher score would mean a worse alignment.
+    """
+    weights = np.zeros(compared.shape, np.float32)
+    for start, middle, end in tree.joins:
+        across = np.ix_(tree.order[start:middle], tree.order[middle:end])
+        weights[across] = weights.T[across] = compared[across] / np.sqrt(compared[across].sum())
+    return weights
+
+
 def word_distances(family: Family) -> Array:
     """Distances from 0 to 1 by the short words that sequences share beyond chance."""
     groups = _CLASSES if family.protein else tuple(family.letters)

@@ -21,6 +21,9 @@ CROSSOVERS = "cross_blocks", "cross_rows"
 OPERATORS = MUTATIONS + CROSSOVERS
 """The methods of `Alignments` that the default search draws from."""
 
+TOLERANCE = 2e-5
+"""The share of the score, for each sequence, that a gain must reach to renew the patience."""
+
 _FIRST_CREDIT = 4.0, 2.0, 1.0, 1.0, 0.2, 4.0, 0.2
 _LEAST_RATE = 0.02
 _FADING = 0.9
@@ -102,7 +105,7 @@ def memetic(space: Alignments, starts: Array, size: int, dishes: int, transfer: 
     return Search(
         space, space.objective, steps, size, dishes, [phage] if transfer else [],
         initial=(starts[: size * dishes],),
-        tolerance=1e-4 * abs(space.objective.column_scores(starts[0]).sum()),
+        tolerance=TOLERANCE * len(space.family) * abs(space.objective.column_scores(starts[0]).sum()),
     )  # fmt: skip
 
 

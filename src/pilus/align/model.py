@@ -21,6 +21,7 @@ _MATRICES = "BLOSUM45", "STR", "JOHNSON", "BLOSUM62"
 # How each of the four models departs from the fitted one.
 _SHARPER = np.array([1.0, 1.0, -1.0, -1.0])
 _STIFFER = np.array([1.0, -1.0, 1.0, -1.0])
+_LOCAL = np.array([1.0, 0.0, 0.0, 1.0])
 _NEARBY = np.exp(-0.5 * (np.arange(-3.5, 4) / 1.5) ** 2)
 
 
@@ -35,6 +36,9 @@ class Model:
     short_open, short_more, long_open, long_more, end_open, end_more
         The costs of the first and of each further residue in a short gap, a long one, and an
         overhang.
+    local
+        If above 0, two of the models look for a shared domain between unrelated ends: the length
+        of an overhang is free, and their bonus is lower by this much. It is not fitted.
     buried, loop
         By how much nearby hydrophobic residues raise the cost of opening a gap, and nearby G, P,
         D, N and S lower it.
@@ -50,24 +54,27 @@ class Model:
     long_more: float
     end_open: float
     end_more: float
+    local: float
     buried: float = 0.0
     loop: float = 0.0
     transition: float = 0.0
     adenine: float = 0.0
 
     def ensemble(self, protein: bool, longest: int) -> Ensemble:
-        """Four models around this one, in sharpness, gap costs and (for protein) matrix."""
+        """Four models around this one, in sharpness, gap costs, ends and (for protein) matrix."""
         similarity = _protein_similarities() if protein else self._base_similarities()
         sharpness = 1 + 0.1 * _SHARPER
-        scores = np.pad(self.scale * similarity, [(0, 1), (0, 1), (0, 0)]) + self.bonus
+        scores = np.pad(self.scale * similarity, [(0, 1), (0, 1), (0, 0)])
+        scores += self.bonus - self.local * _LOCAL
         opening = sharpness + 0.06 * _STIFFER
         costs = (
             self.short_open * opening, self.short_more * sharpness,
             self.long_open * opening, self.long_more * sharpness,
         )  # fmt: skip
-        overhangs = self.end_open + self.end_more * np.arange(-1, longest)
+        end_more = self.end_more * (1 - _LOCAL * (self.local > 0))
+        overhangs = self.end_open + np.outer(np.arange(-1, longest), end_more)
         overhangs[0] = 0
-        ends = np.exp(-np.minimum(overhangs[:, None] * sharpness, 200))
+        ends = np.exp(-np.minimum(overhangs * sharpness, 200))
         return Ensemble(np.exp(scores * sharpness), np.exp(-np.array(costs)), ends)
 
     def openness(self, codes: Array) -> Floats:
@@ -86,9 +93,9 @@ class Model:
         return np.repeat((scores - scores.mean())[:, :, None], len(_SHARPER), axis=2)
 
 
-PROTEIN = Model(0.824, -0.108, 4.92, 0.789, 8.96, 0.065, 3.46, 0.019, buried=0.32, loop=0.328)
-RNA = Model(1.09, 0.15, 4.25, 1.02, 6.62, 0.053, 5.73, 0.021, transition=0.189, adenine=0.368)
-DNA = Model(1.3, 0.0, 4.4, 0.6, 7.0, 0.055, 4.5, 0.02, transition=0.25)
+PROTEIN = Model(0.824, -0.108, 4.92, 0.789, 8.96, 0.065, 3.46, 0.019, 0.1, buried=0.32, loop=0.328)
+RNA = Model(1.09, 0.15, 4.25, 1.02, 6.62, 0.053, 5.73, 0.021, 0.3, transition=0.189, adenine=0.368)
+DNA = Model(1.3, -0.2, 4.4, 0.5, 8.5, 0.03, 6.0, 0.01, 0.07, transition=0.25)
 
 
 def substitution_matrix(name: str, letters: str) -> Floats:

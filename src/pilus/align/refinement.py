@@ -13,7 +13,7 @@ import numpy as np
 from pilus.align import methods
 from pilus.align.evidence import Evidence, compare
 from pilus.align.family import Family, Source, load
-from pilus.align.guide import upgma, weights_of
+from pilus.align.guide import weights_of
 from pilus.align.model import substitution_matrix
 from pilus.align.objective import Objective
 from pilus.align.result import AlignResult
@@ -92,7 +92,7 @@ def refine(
 
     evidence = compare(family, _threads(options))
     fitness = _sum_of_pairs(family, evidence, plain, **costs) if costs else evidence.consistency
-    space = Alignments(family, fitness, evidence.distances, upgma(evidence.distances))
+    space = Alignments(family, fitness, evidence.distances, evidence.tree)
     starts = family.given
     if not plain or not len(starts):
         own = evidence.consistency.progressive(family.offsets, space.tree)
@@ -151,6 +151,6 @@ def _sum_of_pairs(
     family: Family, evidence: Evidence, plain: bool, matrix: str, gap_open: float, gap_extend: float
 ) -> Objective:
     weights = np.ones(len(family)) if plain else weights_of(evidence.distances)
-    pairs = np.ascontiguousarray(np.argwhere(np.triu(evidence.compared)))
+    pairs = np.ascontiguousarray(np.argwhere(np.triu(evidence.pair_weights)))
     scores = substitution_matrix(matrix, family.letters)
     return SumOfPairs(family, pairs, weights, scores, gap_open, gap_extend)
