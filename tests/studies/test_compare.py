@@ -127,6 +127,28 @@ def test_an_infeasible_run_ranks_last():
     assert "NOT FEASIBLE" in study.html()
 
 
+def test_fronts_are_compared_by_hypervolume(tmp_path):
+    problem, algorithm = pilus.problems.zdt(1, 2), pilus.NSGA2(size=10)
+    compare(algorithm, problem, checkpoint=tmp_path, **SMALL)
+    study = compare(algorithm, problem, checkpoint=tmp_path, **SMALL)
+    alone = pilus.optimize(
+        problem, algorithm=algorithm, seed=study.runs.seed[0], max_evaluations=300
+    )
+    assert study.runs.fitness[0] == alone.hypervolume > 0
+    assert study.summary.best[0] == study.runs.fitness.max()
+    assert "Higher hypervolume is better" in study.html()
+    with pytest.raises(pilus.InputError, match="needs a reference point"):
+        compare(algorithm, pilus.Problem(lambda x: x, LINE), **SMALL)
+
+
+def test_an_outside_optimiser_on_a_dict_of_spaces(tmp_path):
+    space = {"x": pilus.Real(0, 1), "kind": pilus.Choice(["a", "bb"])}
+    problem = pilus.Problem(lambda genome: genome["x"] + len(genome["kind"]), space, "maximize")
+    algorithms = {"once": lambda fitness, *_: fitness({"x": 0.5, "kind": "bb"})}
+    for _ in range(2):
+        assert set(compare(algorithms, problem, checkpoint=tmp_path, **SMALL).runs.fitness) == {2.5}
+
+
 def test_a_failure_names_its_run_or_ranks_last():
     problem = pilus.Problem(lambda x: 1 / int(x[0] < 0.9), LINE, name="brittle")
     with pytest.raises(pilus.FitnessError, match=r"GA on brittle, replicate \d \(seed") as caught:

@@ -72,7 +72,7 @@ def test_a_journal_cut_anywhere_after_its_first_line_resumes(tmp_path):
         ({"seed": 2}, "seed was 1"),
         ({"max_evaluations": 41}, "max_evaluations was 40"),
         ({"paired": True}, "paired"),
-        ({"function": max}, "on p, a stored genome's fitness was"),
+        ({"function": max}, "on p, a stored genome scored"),
     ],
 )
 def test_a_journal_of_another_study_is_refused_untouched(tmp_path, change, message):
@@ -123,4 +123,4 @@ def test_a_study_survives_a_signal(tmp_path, monkeypatch, name):
     if name != "SIGKILL":
         assert len(pd.read_csv("run/runs.csv")) == 2
     assert main(["resume", "run", "--no-report"]) == 0
-    assert pd.read_csv("run/runs.csv", float_precision="round_trip").fitness.tolist() == expected
+    assert pd.read_csv("run/runs.csv", dtype=str).fitness.tolist() == list(map(repr, expected))

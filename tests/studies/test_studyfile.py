@@ -49,7 +49,7 @@ def test_python_files_lie_beside_the_study(tmp_path):
         + """
         problems = ["mine.py:line"]
         [algorithms]
-        default = {}
+        auto = {}
         tuned = { type = "mine.py:tuned", elitism = 2 }
         corner = { type = "mine.py:corner", selection = ["low", "high"] }
         """
@@ -96,7 +96,7 @@ def test_the_command_runs_extends_and_reports(tmp_path, monkeypatch, capsys):
         ("[algorithms.ga]\nmutation = { type = 'Redraw', p = 1 }" + PROBLEM, "Redraw takes"),
         ("[algorithms.ga]\ntype = 'no.py:f'" + PROBLEM, "no file"),
         ("[algorithms.ga]" + PROBLEM + "replicates = 3", "move it above the first table"),
-        ("[algorithms.ga]" + PROBLEM + "name = 3", "takes no name"),
+        ("[algorithms.ga]" + PROBLEM + "sack = 3", "takes no sack"),
         ("[algorithms.ga]\n[problems.knapsack]\nseed = 'x'", "[problems.knapsack]"),
         ("paired = 'no'\n[algorithms.ga]" + PROBLEM, "true or false"),
     ],

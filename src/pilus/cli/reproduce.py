@@ -97,7 +97,9 @@ def _page(found: Reproduction) -> str:
     from pilus.report.page import Section, render_page, style
 
     claims = [
-        Section(f"Claim {number}: {_VERDICTS[claim.agrees]}", claim.paper, claim.ours)
+        Section(
+            f"Claim {number}: {_VERDICTS[claim.agrees]}", claim.paper, f"Our figures:\n{claim.ours}"
+        )
         for number, claim in enumerate(found.claims, 1)
     ]
     choices = Section("Our own choices", "\n\n".join(found.choices))

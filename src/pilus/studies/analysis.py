@@ -29,7 +29,7 @@ def scores_of(runs: Runs, sign: float) -> Floats:
 def tables(runs: Runs, sign: float, paired: bool) -> dict[str, list[Row]]:
     """The summary of each treatment, the tests of all together, and those of each pair."""
     scores, names = scores_of(runs, sign), list(runs)
-    summary = [
+    summary: list[Row] = [
         {"treatment": name} | _summary(runs[name], sample, sign)
         for name, sample in zip(names, scores, strict=True)
     ]

@@ -14,7 +14,7 @@ from pilus.api.result import RESULT_FORMAT, json_text
 from pilus.engine.describe import describe, plain
 from pilus.formats.atomic import write_text
 from pilus.studies import analysis, wording
-from pilus.studies.design import Study, maximized
+from pilus.studies.design import Study, has_front, maximized
 from pilus.studies.journal import Row
 from pilus.studies.tidy import run_key, write_rows
 from pilus.version import __version__
@@ -49,11 +49,13 @@ class Comparison:
             sign = -1.0 if maximized(problem) else 1.0
             tables = analysis.tables(runs, sign, study.paired)
             problems[name] = {"maximized": sign < 0, "budget": study.stops(problem), **tables}
+            problems[name]["measure"] = measure = "hypervolume" if has_front(problem) else "fitness"
             values = dict(zip(runs, sign * analysis.scores_of(runs, sign), strict=True))
             figures[name] = analysis.curves(runs, sign) | {
                 "values": values,
                 "order": [row["treatment"] for row in tables["summary"]],
                 "optimum": problem.optimum,
+                "measure": measure,
             }
         record: Row = {"format": RESULT_FORMAT, "version": __version__, "tool": "compare"}
         record |= {name: getattr(study, name) for name in ("title", "seed", "replicates", "paired")}

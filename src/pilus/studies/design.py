@@ -11,7 +11,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 from pilus.algorithms.default import default_stops
 from pilus.algorithms.names import make_algorithm
@@ -27,6 +27,7 @@ from pilus.studies.outside import Outside
 
 MAX_TREATMENTS = 500
 MAX_RUNS = 1_000_000
+NEEDS_REFERENCE = "fronts are compared by hypervolume, so the Problem needs a reference point"
 BUDGETS = "max_evaluations", "max_generations", "max_time"
 
 
@@ -47,12 +48,12 @@ class Grid:
 
 @dataclass(frozen=True)
 class Treatment:
-    """An algorithm at one point of its grid. A `method` of None is the default algorithm."""
+    """An algorithm at one point of its grid, with the settings that tell it from the others."""
 
     name: str
     algorithm: str
     varied: dict[str, Any]
-    method: Algorithm | Outside | None
+    method: Algorithm | Outside
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -108,13 +109,15 @@ class Study:
             name: {
                 "fitness": problem.fitness if isinstance(problem.fitness, Compiled) else None,
                 "space": as_space(problem.space),
-                "maximized": maximized(problem),
+                "signs": signs_of(problem.direction or "minimize"),
+                "reference": problem.reference,
                 "noisy": problem.noisy,
+                "constrained": bool(problem.constraints),
             }
             | self.stops(problem)
             for name, problem in self.problems.items()
         }
-        algorithms = {each.name: each.method or "default" for each in self.treatments}
+        algorithms = {each.name: each.method for each in self.treatments}
         own = {name: getattr(self, name) for name in ("seed", "paired", "on_error", "timeout")}
         return own | {"algorithms": algorithms, "problems": problems}
 
@@ -128,6 +131,8 @@ class Study:
                 constrained=bool(problem.constraints),
                 **self.stops(problem),
             )
+        elif has_front(problem):
+            raise InputError("an outside optimiser is compared on one objective only")
         elif "max_evaluations" not in self.stops(problem):
             raise InputError("an outside optimiser needs max_evaluations")
 
@@ -141,9 +146,14 @@ def place(name: str) -> Iterator[None]:
         raise InputError(f"{name}: {error}") from error.__cause__
 
 
+def has_front(problem: Problem) -> bool:
+    """Whether a run's value is its front's hypervolume, which needs one reference for all runs."""
+    return problem.reference is not None
+
+
 def maximized(problem: Problem) -> bool:
-    """Whether a higher fitness is better."""
-    return signs_of(problem.direction or "minimize")[0] < 0
+    """Whether a higher value of a run is better."""
+    return has_front(problem) or signs_of(problem.direction or "minimize")[0] < 0
 
 
 def combinations(settings: Mapping[str, Any]) -> list[dict[str, Any]]:
@@ -208,34 +218,30 @@ def problems_of(problems: Any) -> dict[str, Problem]:
         found[name] = problem = by_name(given) if isinstance(given, str) else given
         if not isinstance(problem, Problem):
             raise InputError(f"{name} must be a pilus.Problem or a name, not {given!r:.100}")
-        if len(signs_of(problem.direction or "minimize")) > 1:
-            raise InputError(f"{name} has several objectives, and a study compares runs on one")
+        if len(signs_of(problem.direction or "minimize")) > 1 and not has_front(problem):
+            raise InputError(f"{name}: {NEEDS_REFERENCE}")
     return found
 
 
-def _method(algorithm: Any, settings: dict[str, Any]) -> Algorithm | Outside | None:
-    if algorithm is None or algorithm == "default":
-        if settings:
-            raise InputError("the default algorithm takes no settings; name one that does")
-        return None
+def _method(algorithm: Any, settings: dict[str, Any]) -> Algorithm | Outside:
     if isinstance(algorithm, str):
         return make_algorithm(algorithm, settings)
-    made: Algorithm
     if not hasattr(algorithm, "plan"):
         if not callable(algorithm):
             raise InputError(f"expected an algorithm or a function, not {algorithm!r:.100}")
         call(algorithm, settings, given=4)
         return Outside(algorithm, settings)
+    made: object
     if isinstance(algorithm, type):
         made = call(algorithm, settings)()
-    elif settings and dataclasses.is_dataclass(algorithm):
+    elif not settings:
+        made = algorithm
+    elif dataclasses.is_dataclass(algorithm):
         own = {f.name: getattr(algorithm, f.name) for f in dataclasses.fields(algorithm) if f.init}
         made = call(type(algorithm), own | settings)()
-    elif settings:
-        raise InputError("only a class or a dataclass can take a grid's settings")
     else:
-        made = algorithm
-    return made
+        raise InputError("only a class or a dataclass can take a grid's settings")
+    return cast(Algorithm, made)
 
 
 def _named(given: Any, kind: str) -> list[tuple[str, Any]]:
@@ -255,8 +261,8 @@ def _name(value: Any) -> str:
         return _name(value.algorithm)
     if isinstance(value, Problem):
         return value.name or _name(value.fitness)
-    if value is None or isinstance(value, str):
-        return value or "default"
+    if isinstance(value, str):
+        return value
     return str(getattr(value, "__name__", type(value).__name__))
 
 

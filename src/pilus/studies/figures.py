@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullFormatter
 from numpy.typing import ArrayLike
 
+from pilus.numerics.arrays import Floats
 from pilus.report.page import new_axes
 
 LABEL_LENGTH = 60
@@ -42,20 +43,28 @@ def lines(
 ) -> Figure:
     """A line for each series. One of three rows is a lower edge, the line and an upper edge."""
     figure, axes = new_axes(height=3.2 + 0.11 * len(series))
-    handles = []
+    drawn = {}
     arrays = [np.atleast_2d(np.asarray(values, np.float64)) for values in series.values()]
-    for rows in arrays:
-        (line,) = axes.plot(x, rows[len(rows) // 2], lw=1.4)
-        handles.append(line)
+    for index, (name, rows) in enumerate(zip(series, arrays, strict=True)):
+        if not np.isfinite(rows).any():
+            continue
+        (line,) = axes.plot(x, rows[len(rows) // 2], color=f"C{index}", lw=1.4)
+        drawn[line] = _short(name)
         if len(rows) == 3:
             axes.fill_between(x, rows[0], rows[2], color=line.get_color(), alpha=0.15, lw=0)
     axes.set(xlabel=labels[0], ylabel=labels[1])
     if log:
         _scale(axes, "y", np.concatenate(arrays, axis=None))
-    names: Sequence[str] = [_short(name) for name in series]
-    across = max(1, min(4, 90 // (max(map(len, names)) + 8)))
-    figure.legend(handles, names, loc="outside lower center", ncols=across)
+    if drawn:
+        across = max(1, min(4, 90 // (max(map(len, drawn.values())) + 8)))
+        figure.legend(list(drawn), list(drawn.values()), loc="outside lower center", ncols=across)
     return figure
+
+
+def spans_magnitudes(values: Floats) -> bool:
+    """Whether some values call for a logarithmic axis."""
+    positive = values[np.isfinite(values) & (values > 0)]
+    return bool(len(positive) and not (values < 0).any() and positive.max() / 100 > positive.min())
 
 
 def _short(name: str) -> str:
@@ -63,18 +72,16 @@ def _short(name: str) -> str:
     return name if len(name) <= LABEL_LENGTH else f"{name[: half - 1]}…{name[-half:]}"
 
 
-def _scale(axes: Axes, which: str, values: Any) -> None:
-    """Make an axis logarithmic if its values span orders of magnitude, and none is negative."""
-    values = values[np.isfinite(values)]
-    positive = values[values > 0]
-    if not len(positive) or values.min() < 0 or positive.max() < 100 * positive.min():
+def _scale(axes: Axes, which: str, values: Floats) -> None:
+    if not spans_magnitudes(values):
         return
+    least = values[values > 0].min()
     scale = axes.set_xscale if which == "x" else axes.set_yscale
     axis = axes.xaxis if which == "x" else axes.yaxis
-    if values.min() > 0:
+    if not (values == 0).any():
         scale("log")
     else:
-        scale("symlog", linthresh=10 ** np.floor(np.log10(max(positive.min(), 1e-300))))
+        scale("symlog", linthresh=10 ** np.floor(np.log10(max(least, 1e-100))))
         axes.set(**{f"{which}lim": (0, None)})
     axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
     axis.set_minor_formatter(NullFormatter())

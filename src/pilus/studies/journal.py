@@ -107,7 +107,7 @@ class Journal:
                     entry = json.loads(line)
                     if number == 1 and entry["format"] > FORMAT:
                         raise CheckpointError(f"{path} is from a later Pilus; upgrade to open it")
-                    if entry.pop("crc") != _checksum(entry):
+                    if entry.pop("crc") != _checksum(entry) or not line.endswith(b"\n"):
                         raise ValueError
                     if number == 1:
                         self.study = dict(entry["study"])

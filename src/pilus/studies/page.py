@@ -48,43 +48,44 @@ def study_page(record: Record, data: Record) -> str:
             sections.append(_table("Over all problems", "", wording.rank_table(record)))
         for name, problem in record["problems"].items():
             sections += [_result(name, problem, data), *_details(name, problem, data)]
-        shown = record["settings"] | {name: record[name] for name in ("version", "inputs")}
-        sections.append(Section("Settings", rows=list(flattened(shown))))
+        sections.append(Section("Settings", rows=_settings(record)))
         return render_page(record["title"], sections)
 
 
 def study_fragment(record: Record, data: Record) -> str:
     """The results alone, for a notebook."""
     with style():
-        return render_fragment([_result(*entry, data) for entry in record["problems"].items()])
+        return render_fragment([_result(x, own, data) for x, own in record["problems"].items()])
 
 
 def plot(data: Record, problem: str, kind: str) -> Figure:
     """One of a problem's plots, of its best treatments."""
     check_option("the problem", problem, data)
-    check_option("kind", kind, ("box", "convergence", "diversity"))
     own = data[problem]
+    curves = ("convergence",) if own["measure"] == "fitness" else ()
+    check_option("kind", kind, ("box", *curves, "diversity"))
     names = own["order"][: BOXES_DRAWN if kind == "box" else LINES_DRAWN]
     with style():
         if kind == "diversity":
             series = {name: own["treatments"][name]["diversity"] for name in names}
-            series = {name: values for name, values in series.items() if any(values)} or series
             labels = "evaluations", "distance of genomes"
             return figures.lines(own["evaluations"], series, labels, log=False)
         if kind == "box":
-            values, measure = _errors({name: own["values"][name] for name in names}, own["optimum"])
+            values, measure = _errors({name: own["values"][name] for name in names}, own)
             return figures.boxes(values, measure)
         best = {name: own["treatments"][name]["best"] for name in names}
-        values, measure = _errors(best, own["optimum"])
+        values, measure = _errors(best, own)
         return figures.lines(own["evaluations"], values, ("evaluations", measure))
 
 
-def _errors(values: Record, optimum: float | None) -> tuple[dict[str, Any], str]:
-    """Distances from a known optimum, which a logarithmic axis can show; else the fitness."""
+def _errors(values: Record, own: Record) -> tuple[dict[str, Any], str]:
+    """The fitness; or its distance from a known optimum, where a logarithmic axis shows more."""
+    optimum = own["optimum"]
     arrays = {name: np.array(each, np.float64) for name, each in values.items()}
-    if not optimum:
-        return arrays, "best fitness"
-    return {name: abs(x - optimum) for name, x in arrays.items()}, f"distance from {optimum:g}"
+    errors = {name: abs(each - (optimum or 0)) for name, each in arrays.items()}
+    if optimum and figures.spans_magnitudes(np.concatenate(list(errors.values()), axis=None)):
+        return errors, "distance from the optimum (lower is better)"
+    return arrays, own["measure"]
 
 
 def _result(name: str, problem: Record, data: Record) -> Section:
@@ -104,8 +105,10 @@ def _details(name: str, problem: Record, data: Record) -> list[Section]:
         if len(pairs) > PAIRS_SHOWN:
             text += f" These are the first {PAIRS_SHOWN}; pairs.csv has all {len(pairs):,}."
         sections.append(_table(f"{name}: pairs", text, wording.pair_table(pairs[:PAIRS_SHOWN])))
-    text = f"The median and the quartiles of the best so far{_cut(problem, LINES_DRAWN)}."
-    sections.append(Section(f"{name}: convergence", text, figure=plot(data, name, "convergence")))
+    if problem["measure"] == "fitness":
+        text = f"The median and the quartiles of the best so far{_cut(problem, LINES_DRAWN)}."
+        figure = plot(data, name, "convergence")
+        sections.append(Section(f"{name}: convergence", text, figure=figure))
     if any(any(each["diversity"]) for each in data[name]["treatments"].values()):
         text = f"The median over the runs{_cut(problem, LINES_DRAWN)}."
         sections.append(Section(f"{name}: diversity", text, figure=plot(data, name, "diversity")))
@@ -118,6 +121,17 @@ def _details(name: str, problem: Record, data: Record) -> list[Section]:
         columns = "treatment", "transfers a run", "recipient's mean gain"
         sections.append(Section(f"{name}: gene flow between dishes", columns=columns, rows=flow))
     return sections
+
+
+def _settings(record: Record) -> list[tuple[str, str]]:
+    """A row for each treatment and each problem, and then the rest."""
+    rest = record["settings"] | {name: record[name] for name in ("version", "inputs")}
+    named = [*rest.pop("algorithms").items(), *rest.pop("problems").items()]
+    rows = []
+    for name, own in named:
+        pairs = flattened(own if isinstance(own, dict) else {"type": own})
+        rows.append((name, ", ".join(f"{key} = {value}" for key, value in pairs)))
+    return [*rows, *flattened(rest)]
 
 
 def _cut(problem: Record, most: int) -> str:

@@ -122,7 +122,8 @@ def variance_tests(groups: Floats) -> list[Outcome]:
 
 def _differences(first: Floats, second: Floats) -> Floats:
     differing = first != second
-    return np.nan_to_num(first[differing] - second[differing])
+    differences: Floats = np.nan_to_num(first[differing] - second[differing])
+    return differences
 
 
 def _constant(values: Floats) -> bool:

@@ -12,13 +12,13 @@ from pilus.api.optimize import optimize
 from pilus.api.result import Result
 from pilus.api.task import as_space, signs_of
 from pilus.engine.history import COLUMNS
-from pilus.engine.population import Genes
+from pilus.engine.population import Population
 from pilus.engine.stops import Stops
-from pilus.errors import FitnessError
-from pilus.numerics.arrays import Floats
+from pilus.errors import FitnessError, InputError
+from pilus.numerics.arrays import Floats, Ints
 from pilus.numerics.streams import new_stream
 from pilus.problems import Problem
-from pilus.studies.design import Study, maximized, place
+from pilus.studies.design import NEEDS_REFERENCE, Study, has_front, maximized, place
 from pilus.studies.journal import Row
 from pilus.studies.outside import Outside
 
@@ -26,7 +26,7 @@ CURVE_POINTS = 60
 REPLICATES_DRAWN = 100
 GENES_KEPT = 100_000
 _TOLD = "violation", "evaluations", "failures", "seconds", "stop_reason"
-_Run = tuple[Row, Floats, Genes | None]
+_Run = tuple[Row, Floats, Population | None]
 
 
 class Trial(NamedTuple):
@@ -45,20 +45,19 @@ def run_trial(study: Study, trial: Trial) -> Row:
     try:
         with place(name):
             if isinstance(treatment.method, Outside):
-                row, curve, genes = _outside(study, problem, treatment.method, trial.seed)
+                row, curve, best = _outside(study, problem, treatment.method, trial.seed)
             else:
-                row, curve, genes = _inside(study, problem, treatment.method, trial.seed)
+                row, curve, best = _inside(study, problem, treatment.method, trial.seed)
     except FitnessError as error:
         raise FitnessError(f"{name}: {error}", error.genome) from error.__cause__
     if trial.replicate <= REPLICATES_DRAWN:
         row["curve"] = _thinned(curve).tolist()
-    storable = genes and all(x.dtype.kind in "biuf" and x.size <= GENES_KEPT for x in genes)
-    if trial.replicate == 1 and storable and not problem.noisy:
-        row["genes"] = [array.tolist() for array in genes or ()]
+    if trial.replicate == 1 and best is not None and not problem.noisy:
+        row |= _witness(best.take([0]))
     return row
 
 
-def solve(problem: Problem, algorithm: Algorithm | None, **options: Any) -> Result:
+def solve(problem: Problem, algorithm: Algorithm, **options: Any) -> Result:
     """One replicate's search. An interrupted one is no replicate, so it gives no result."""
     result = optimize(problem, algorithm=algorithm, progress=False, **options)
     if result.stop_reason == "interrupted":
@@ -79,16 +78,26 @@ def changed_score(problem: Problem, row: Row) -> str | None:
     models = fitness.space.sample(new_stream(0), 0)
     genes = tuple(np.array(x, model.dtype) for x, model in zip(row["genes"], models, strict=True))
     values = fitness.score(genes, np.zeros(1, np.int64), (0,))[0]
-    pairs = ("fitness", values[0]), ("violation", values[1:].sum())
-    for name, now in pairs:
-        if not np.isclose(now, row[name], rtol=1e-9, atol=0):
-            return f"a stored genome's {name} was {row[name]:.12g} and is now {now:.12g}"
-    return None
+    stored = np.append(np.multiply(row["scores"], fitness.signs), row["missed"])
+    stored = stored[: len(stored) - (not fitness.constrained)]
+    if values.shape == stored.shape and np.allclose(values, stored, rtol=1e-9, atol=0):
+        return None
+    return f"a stored genome scored {stored.tolist()} and now scores {values.tolist()}"
 
 
-def _inside(study: Study, problem: Problem, algorithm: Algorithm | None, seed: int) -> _Run:
+def _witness(best: Population) -> Row:
+    """A genome with its scores, for `changed_score`; nothing if it is large or no numbers."""
+    if any(array.dtype.kind not in "biuf" or array.size > GENES_KEPT for array in best.genes):
+        return {}
+    genes = [array.tolist() for array in best.genes]
+    return {"genes": genes, "scores": best.scores[0].tolist(), "missed": best.violation.item(0)}
+
+
+def _inside(study: Study, problem: Problem, algorithm: Algorithm, seed: int) -> _Run:
     faults = {"on_error": study.on_error, "timeout": study.timeout}
     result = solve(problem, algorithm, seed=seed, **faults, **study.stops(problem))
+    if np.ndim(result.fitness) and np.shape(np.array(problem.reference)) != result.front.shape[1:]:
+        raise InputError(f"{NEEDS_REFERENCE}, with a number for each objective")
     flow = result.state.history.flow.values()
     row = {name: getattr(result, name) for name in ("fitness", "generations", *_TOLD)}
     row |= {"transfers": sum(x[0] for x in flow), "transfer_gain": sum(x[1] for x in flow)}
@@ -96,18 +105,23 @@ def _inside(study: Study, problem: Problem, algorithm: Algorithm | None, seed: i
     firsts = np.flatnonzero(np.diff(column["generation"], prepend=-1))
     better = np.fmax if maximized(problem) else np.fmin
     best = better.accumulate(np.where(column["violation"] == 0, column["best"], np.nan))
+    if has_front(problem):  # the history holds no hypervolume
+        row["fitness"], best[:] = result.hypervolume, np.nan
     lasts = np.append(firsts[1:], len(best)) - 1
     diversity = np.add.reduceat(column["diversity"], firsts) / (lasts - firsts + 1)
     curve = np.column_stack([column["evaluations"][lasts], best[lasts], diversity])
-    winner = result.state.best().members
-    return row, curve, None if winner is None else winner.genes
+    return row, curve, result.state.best().members
 
 
 def _outside(study: Study, problem: Problem, optimiser: Outside, seed: int) -> _Run:
-    meter = optimiser.run(_fitness(problem, study.on_error), Stops(**study.stops(problem)), seed)
+    fitness = _fitness(problem, study.on_error)
+    meter = optimiser.run(fitness, Stops(**study.stops(problem)), seed)
     row = {"fitness": meter.best} | {name: getattr(meter, name) for name in _TOLD}
     curve = np.array([(*gain, np.nan) for gain in meter.gains]).reshape(-1, 3)
-    return row, curve, meter.genes
+    assert meter.genes is not None
+    best = Population.unscored(meter.genes)
+    best.scores[:], best.violation[:] = fitness.signs[0] * meter.best, meter.violation
+    return row, curve, best
 
 
 def _fitness(problem: Problem, on_error: str) -> UserFitness:
@@ -129,4 +143,5 @@ def _thinned(curve: Floats) -> Floats:
     if len(curve) <= CURVE_POINTS:
         return curve
     marks = curve[-1, 0] * np.linspace(0, 1, CURVE_POINTS) ** 2
-    return curve[np.unique(np.maximum(curve[:, 0].searchsorted(marks, "right") - 1, 0))]
+    rows: Ints = np.unique(np.maximum(curve[:, 0].searchsorted(marks, "right") - 1, 0))
+    return curve[rows]

@@ -28,7 +28,8 @@ def design(record: Record) -> str:
 def aim(problem: Record) -> str:
     """A problem's direction and budget."""
     budget = " or ".join(f"{limit:,} {_UNITS[name]}" for name, limit in problem["budget"].items())
-    return f"{'higher' if problem['maximized'] else 'lower'} is better; at most {budget} a run"
+    better = "higher" if problem["maximized"] else "lower"
+    return f"{better} {problem['measure']} is better; at most {budget} a run"
 
 
 def summary_table(problem: Record) -> Table:

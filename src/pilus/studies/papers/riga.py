@@ -107,6 +107,10 @@ def _claims(found: Findings) -> list[Claim]:
                 f"{name}: median error {np.median(ours):.4g} against {np.median(other):.4g}; "
                 f"RIGA ahead in {(ours < other).sum()} of {len(rows)}; {test}"
             )
+        lines.append(
+            f"Significantly ahead on {verdicts.count(True)} of the {len(verdicts)} functions, "
+            f"and behind on {verdicts.count(False)}."
+        )
         return Claim(paper, "\n".join([*lines, more]).strip(), jointly(verdicts))
 
     every = [row for rows in found.values() for row in rows]

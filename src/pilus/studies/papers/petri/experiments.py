@@ -10,6 +10,7 @@ import numpy as np
 from pilus.algorithms.genetic import PETRI
 from pilus.api.result import Result
 from pilus.engine.history import TRANSFER_COLUMNS
+from pilus.engine.protocols import Step
 from pilus.errors import InputError
 from pilus.numerics.arrays import Floats
 from pilus.operators.conjugation import Conjugation
@@ -38,7 +39,7 @@ QUICK = {
     "knapsack": Size(10, 4, 50, 6),
     "radio": Size(20, 4, 20, 6),
 }
-RECOMBINATIONS = {
+RECOMBINATIONS: dict[str, Step] = {
     "conjugation": Conjugation(0.75, 0.5),
     "one-point": OnePoint(0.75),
     "two-point": TwoPoint(0.75),

@@ -68,7 +68,8 @@ def choices(request: Request, sizes: Mapping[str, Size]) -> list[str]:
         "The radio's model is ours, and so are its transduction rate of 1, the meaning of each "
         "rule, and the 16 policies for each payload.",
         "A verdict takes the replicate, the mean of its dishes, as the sample, since dishes that "
-        "exchange genes are not independent. It needs p < 0.05. Spread is tested on each "
+        "exchange genes are not independent. It needs p < 0.05: no verdict means that some test "
+        "found no difference. Spread is tested on each "
         "replicate's mean distance of its dishes from their treatment's median.",
     ]
 
@@ -173,7 +174,8 @@ def _best_policy(found: Findings) -> Claim:
         place = 1 + (medians > medians[named]).sum()
         verdicts.append(False if better else True if place == 1 and worse else None)
         lines.append(
-            f"{payload}: place {place} of {len(POLICIES)} (median {medians[named]:.4f}; the first, "
+            f"{payload}: place {place} of {len(POLICIES)} by the median replicate "
+            f"({medians[named]:.4f}; the first, "
             f"{' to '.join(POLICIES[medians.argmax()])}, has {medians.max():.4f}); "
             f"after Holm's correction {better} are better and {worse} worse"
         )
