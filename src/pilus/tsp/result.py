@@ -1,0 +1,122 @@
+"""The tour that a run found, and its files."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar
+
+import numpy as np
+
+from pilus.api.result import Record, Result
+from pilus.formats.atomic import write_text
+from pilus.formats.csv_out import write_table
+from pilus.formats.tsplib import tour_text
+from pilus.numerics.arrays import Floats, Ints
+from pilus.tsp.cities import GLOBE, Cities
+from pilus.tsp.metric import distances, metric_of
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from pilus.report.page import Section
+
+STOPS_PRINTED = 30
+STOPS_LISTED = 200
+
+
+def legs_of(cities: Cities, tour: Ints, closed: bool) -> list[float]:
+    """The length of each edge in turn; as integers where the metric gives no others."""
+    ones, others = (tour, np.roll(tour, -1)) if closed else (tour[:-1], tour[1:])
+    legs: Floats = distances(metric_of(cities.metric, cities.values), ones, others)
+    whole = cities.metric not in ("euclidean", "great-circle") and not (legs % 1).any()
+    return [int(leg) if whole else leg for leg in legs.tolist()]
+
+
+def total(legs: list[float]) -> float:
+    """The sum without a rounding error on the way."""
+    return math.fsum(legs) if legs and isinstance(legs[0], float) else sum(legs)
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class TourResult(Result):
+    """The outcome of `solve`. `best` is also `tour`, and `fitness` is also `length`.
+
+    Attributes
+    ----------
+    legs
+        The distance from each stop to the next, and for a closed tour from the last to the first.
+    """
+
+    tool: ClassVar[str] = "tsp"
+
+    cities: Cities
+    closed: bool
+    legs: list[float]
+
+    @property
+    def tour(self) -> Ints:
+        """The cities' indices from 0, each once, in the order of visit."""
+        return np.asarray(self.best)
+
+    @property
+    def length(self) -> float:
+        """An integer for TSPLIB's metrics and a matrix of integers."""
+        return total(self.legs)
+
+    @property
+    def stops(self) -> list[str]:
+        """The cities' names in the order of visit."""
+        return [self.cities.names[city] for city in self.tour.tolist()]
+
+    def plot_route(self) -> Figure:
+        """The drawn route, as a Matplotlib figure."""
+        from pilus.tsp.figures import route_figure
+
+        return route_figure(self.details(), self.figure_data())
+
+    def details(self) -> Record:
+        return {
+            "length": self.length, "fitness": self.length, "cities": len(self.cities),
+            "metric": self.cities.metric, "closed": self.closed,
+            "population": len(self.state.dishes[0].members), "tour": self.tour,
+        }  # fmt: skip
+
+    def headline(self) -> list[str]:
+        shown = self.length if isinstance(self.length, int) else f"{self.length:.12g}"
+        unit = " km" * (self.cities.metric in GLOBE)
+        stops = self.stops + self.stops[:1] * self.closed
+        if len(stops) > STOPS_PRINTED:
+            stops[STOPS_PRINTED // 3 : -2] = ["..."]
+        return [
+            f"length: {shown}{unit} ({'closed tour' if self.closed else 'open path'} of "
+            f"{len(self.cities):,} cities, {self.cities.metric})",
+            f"route: {' > '.join(stops)}",
+        ]
+
+    def write_files(self, folder: Path) -> None:
+        comment = f"Length = {self.length}" + ", as an open path" * (not self.closed)
+        write_text(folder / "best.tour", tour_text(self.tour, comment))
+        points, globe = self.cities.points, self.cities.metric in GLOBE
+        columns = {"stop": range(1, len(self.tour) + 1), "city": (self.tour + 1).tolist()}
+        columns["name"] = self.stops
+        if points is not None:
+            axes = ("latitude", "longitude") if globe else "xyz"
+            columns |= zip(axes, points[self.tour].T.tolist(), strict=False)
+        columns["to_next"] = self.legs + [math.nan] * (not self.closed)
+        write_table(folder / "stops.csv", list(columns), zip(*columns.values(), strict=True))
+
+    def figure_data(self) -> Record:
+        points = self.cities.points
+        return {
+            "points": None if points is None else points[self.tour, :2],
+            "stops": self.stops[:STOPS_LISTED],
+            "legs": self.legs[:STOPS_LISTED],
+        }
+
+    @staticmethod
+    def sections(record: Record, data: Record) -> list[Section]:
+        from pilus.tsp.figures import sections
+
+        return sections(record, data)
