@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import gc
+import os
 import sys
 from collections.abc import Sequence
 
@@ -10,6 +12,7 @@ from cyclopts import App, CycloptsError, Parameter
 from pilus.errors import FitnessError, InputError
 from pilus.version import __version__
 
+TOOLS = "motif", "gp", "phylo", "align", "tsp"
 COMMANDS = {
     "optimize": ("optimize:optimize", "Optimise a built-in problem, or your own."),
     "motif": ("motif:app", "Discover DNA motifs, and scan for them."),
@@ -51,6 +54,16 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _fail(error, 1)
     except KeyboardInterrupt:
         return _fail("interrupted", 130)
+
+
+def program() -> int:
+    """`main` as a process of its own, which spares itself some start-up and clean-up."""
+    if sys.argv[1:2] and sys.argv[1] in TOOLS:  # none of these runs a user's code
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(200_000)
+    status = main()
+    gc.freeze()
+    return status
 
 
 def _fail(message: object, status: int) -> int:

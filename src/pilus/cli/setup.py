@@ -10,9 +10,8 @@ import time
 from importlib import import_module
 from pathlib import Path
 
+from pilus.cli.main import TOOLS
 from pilus.errors import InputError, check_option
-
-TOOLS = "motif", "gp", "phylo", "align", "tsp"
 
 
 def examples(folder: Path = Path("pilus-examples"), /) -> int:

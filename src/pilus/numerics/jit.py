@@ -16,6 +16,7 @@ from typing import Any, TypeVar, cast, overload
 import numba
 from numba.core import event
 from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.core.runtime import rtsys
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -81,6 +82,12 @@ class _Cache(FunctionCache):
     def __init__(self, function: Any) -> None:
         cast(Any, super()).__init__(function)
         cast(Any, self)._cache_file.__class__ = _Files
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        """Start only the runtime: Numba's own loads the whole compiler, which takes 0.25 s."""
+        cast(Any, rtsys).initialize(target_context)
+        with cast(Any, self)._guard_against_spurious_io_errors():
+            return cast(Any, self)._load_overload(sig, target_context)
 
     def _index_key(self, sig: Any, codegen: Any) -> Any:
         module = cast(Any, self)._py_func.__module__
