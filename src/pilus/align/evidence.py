@@ -48,26 +48,29 @@ class Evidence:
     ----------
     consistency
         Holds each probability times its pair's weight, under both of its residues.
-    pair_weights
-        Of each two sequences; 0 if they were not compared.
+    direct
+        The probabilities before consistency, which ranks pairs better but understates them.
+    chosen
+        Whether the row's sequence has the column's as a partner in `direct`.
     """
 
     consistency: Consistency
+    direct: Library
+    chosen: Flags
     distances: Array
     tree: Tree
-    pair_weights: Array
 
     def confidence(self, family: Family, columns: Array) -> Floats:
-        """The weighted mean probability of each column's pairs; 0 for a column without one."""
+        """The mean probability of each column's pairs; 0 for a column without one."""
         present = np.zeros((len(family), int(columns.max()) + 1), np.bool_)
         present[family.owners, columns] = True
         pairs = np.zeros(present.shape[1])
         for row in range(len(family)):
             own = columns[family.span(row)]
-            others = np.flatnonzero(self.pair_weights[row])
-            weights = self.pair_weights[row, others, None]
-            pairs[own] += (weights * present[np.ix_(others, own)]).sum(axis=0) / 2
-        return np.minimum(self.consistency.column_scores(columns) / np.maximum(pairs, 1e-9), 1)
+            pairs[own] += present[np.ix_(self.chosen[row], own)].sum(axis=0) / 2
+        return np.minimum(
+            Consistency(self.direct).column_scores(columns) / np.maximum(pairs, 0.5), 1
+        )
 
 
 def compare(family: Family, threads: int = 1) -> Evidence:
@@ -79,7 +82,7 @@ def compare(family: Family, threads: int = 1) -> Evidence:
     distances = word_distances(family) if sampled else np.zeros((count, count), np.float32)
     chosen = sampled_partners(distances, partners) if sampled else ~np.eye(count, dtype=np.bool_)
     with _mapping(threads) as each:
-        library = _posteriors(family, chosen, None if sampled else distances, each)
+        library = direct = _posteriors(family, chosen, None if sampled else distances, each)
         trust = weights_of(distances)
         for _ in range(ROUNDS):
             library = _relaxed(family, library, chosen, trust, each)
@@ -89,7 +92,7 @@ def compare(family: Family, threads: int = 1) -> Evidence:
     parts = [_strong(family, library, row, shares[row]) for row in range(count)]
     del library
     parts += [(other, own, given) for own, other, given in parts]
-    return Evidence(Consistency(gather(parts, residues)), distances, tree, weights)
+    return Evidence(Consistency(gather(parts, residues)), direct, chosen, distances, tree)
 
 
 @contextmanager

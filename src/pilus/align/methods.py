@@ -101,11 +101,11 @@ def memetic(space: Alignments, starts: Array, size: int, dishes: int, transfer: 
     """The default: realignment and block crossover, with blocks passed between dishes."""
     repeats = int(np.clip(len(space.family) // 6, 1, 10))
     steps = Select(Tournament()), Vary(repeats), Evaluate(), Adapt(), SteadyState()
+    scale = abs(space.objective.column_scores(starts[0]).sum())
     phage = Transduction(donor="each-max", recipient="r-min", payload="segment", topology="ring")
     return Search(
         space, space.objective, steps, size, dishes, [phage] if transfer else [],
-        initial=(starts[: size * dishes],),
-        tolerance=TOLERANCE * len(space.family) * abs(space.objective.column_scores(starts[0]).sum()),
+        initial=(starts[: size * dishes],), tolerance=TOLERANCE * len(space.family) * scale,
     )  # fmt: skip
 
 

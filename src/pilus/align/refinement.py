@@ -151,6 +151,6 @@ def _sum_of_pairs(
     family: Family, evidence: Evidence, plain: bool, matrix: str, gap_open: float, gap_extend: float
 ) -> Objective:
     weights = np.ones(len(family)) if plain else weights_of(evidence.distances)
-    pairs = np.ascontiguousarray(np.argwhere(np.triu(evidence.pair_weights)))
+    pairs = np.ascontiguousarray(np.argwhere(np.triu(evidence.chosen | evidence.chosen.T)))
     scores = substitution_matrix(matrix, family.letters)
     return SumOfPairs(family, pairs, weights, scores, gap_open, gap_extend)

@@ -163,7 +163,8 @@ def _parse_stockholm(text: str, source: str) -> tuple[list[str], list[str]]:
 def _join_blocks(lines: list[str], source: str, counted: bool) -> tuple[list[str], list[str]]:
     """Join lines of a name and letters, which may be `counted` by a last number."""
     parts: dict[str, list[str]] = {}
-    for number, line in enumerate(lines, 1):
+    block: list[str] = []
+    for number, line in enumerate([*lines, ""], 1):
         words = line.split()
         if counted and len(words) > 2 and words[-1].isdigit():
             words.pop()
@@ -171,6 +172,10 @@ def _join_blocks(lines: list[str], source: str, counted: bool) -> tuple[list[str
             raise InputError(f"{source}, line {number}: expected a name, a space and its letters")
         if words:
             parts.setdefault(words[0], []).append("".join(words[1:]))
+            block.append(words[0])
+        elif block:
+            check_names(block, source)
+            block = []
     blocks = Counter(map(len, parts.values()))
     usual = max(blocks, key=lambda count: (blocks[count], -count), default=0)
     check_names([name for name in parts for _ in range(1 + (len(parts[name]) > usual))], source)
