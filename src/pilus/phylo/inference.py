@@ -153,7 +153,7 @@ def _conclude(result: Result, plan: Stages, alrt: bool, outgroup: list[str]) -> 
     if alrt and result.stop_reason != "interrupted":
         supports["SH-aLRT"] = sh_alrt(new_stream(result.seed, -1), likelihood, tree)
     if replicates:
-        supports["bootstrap"] = bootstrap_shares(tree.links, replicates)
+        supports["bootstrap"] = bootstrap_shares(likelihood.patterns, tree.links, replicates)
     labels = {
         branch: "/".join(f"{round(values[branch], 1):g}" for values in supports.values())
         for branch in next(iter(supports.values()), ())

@@ -20,15 +20,15 @@ from pilus.phylo.partials import BASIS, MATRICES, Bench
 from pilus.phylo.patterns import Patterns, state_flags
 from pilus.phylo.topology import Tree, bare
 
-STRETCH = 4e8
-"""The work between two returns to the engine, in multiplications of a partial's matrices."""
+STRETCH = 4e9
+"""The work between two returns to the engine, in rough counts of arithmetic operations."""
 
 
 class Likelihood(Fitness):
     """Site patterns and the models that a run may use.
 
     Each thread has one bench, which all its dishes share. It is a cache: no result depends on
-    what lay on it before.
+    what lay on it before. `stretch` is the number of partials that make a stretch of work.
     """
 
     signs = (-1.0,)
@@ -40,9 +40,14 @@ class Likelihood(Fitness):
         self._blocks = self._observed + models[0].ascertained * -(-states // WIDTH)
         self._rates = max(model.rates for model in models)
         self._local = threading.local()
+        each = WIDTH * self._blocks * self._rates * states * (states + 8)
+        self.stretch = int(STRETCH / (each + 40_000)) + 2
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Likelihood, (self.patterns, self.models)
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_local": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _local=threading.local())
 
     @property
     def bench_bytes(self) -> int:
@@ -50,14 +55,6 @@ class Likelihood(Fitness):
         states = self.patterns.states
         inner = (self.tips - 2 + SCRATCH_SLOTS) * (self._rates * states + 1)
         return 8 * WIDTH * self._blocks * (self.tips * (states + 1) + inner)
-
-    @property
-    def stretch(self) -> int:
-        """How many partials make a stretch of work."""
-        each = (
-            WIDTH * self._blocks * self._rates * self.patterns.states * (self.patterns.states + 8)
-        )
-        return int(STRETCH * 10 / (each + 40_000)) + 1
 
     def model(self, tree: Tree) -> Model:
         return self.models[int(tree.parameters[MODEL])]

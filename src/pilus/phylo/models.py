@@ -30,7 +30,7 @@ _DNA: dict[str, list[list[int]]] = {
     "JC": [], "K80": [[1, 4]], "HKY": [[1, 4]], "GTR": [[0], [1], [2], [3], [4]],
 }  # fmt: skip
 _ALIASES = {"JC69": "JC", "K2P": "K80", "HKY85": "HKY"}
-_PART = re.compile(r"([A-Z]+\d*)(?:\{([^{}]*)\})?(?:\+(?!$)|$)")
+_PART = re.compile(r"([A-Z][A-Z\d]*)(?:\{([^{}]*)\})?(?:\+(?!$)|$)")
 _FORM = (
     "write JC, K80, HKY or GTR for DNA, or LG, WAG or JTT for protein, then any of +F, +FQ, +I, "
     "+G4 and +ASC, as in GTR+F+G4; or auto"

@@ -36,6 +36,8 @@ BASIS = 3
 """Matrices 0 to 2 are for transition probabilities, and this one holds the eigenvectors."""
 
 _SMALL = 2.0**-128
+_SATURATED = 5.0
+"""Beyond this length the likelihood may be flat, however far away its top is."""
 
 
 class Bench(NamedTuple):
@@ -301,6 +303,8 @@ def newton(
             gain = slope * (min(high, 1.0 + length) - length)
             trial = max(trial, min(1e-4, 0.5 * high))
         if not gain > precision:
-            break
+            if attempt or length < _SATURATED or precision == math.inf:
+                break
+            low, high, trial = 0.5 * SHORTEST, 2.0 * LONGEST, 1.0
         length = trial
     return best_length, best, best - start

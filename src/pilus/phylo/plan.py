@@ -21,7 +21,7 @@ from pilus.phylo.space import Trees, genes_of
 from pilus.phylo.topology import Tree
 
 METHODS = "default", "gaml", "garli"
-DISHES, STALL, MEETING_GAP = 4, 6, 3
+DISHES, STALL, MEETING_GAP = 4, 10, 3
 REPLICATES_AT_ONCE = 50
 
 

@@ -12,13 +12,15 @@ from pilus.numerics.arrays import Array, Floats, Stream
 from pilus.numerics.streams import generator
 from pilus.phylo.fitting import fit_lengths
 from pilus.phylo.likelihood import Likelihood
+from pilus.phylo.patterns import Patterns
 from pilus.phylo.taxa import Branch
 from pilus.phylo.topology import Tree, relink, side, splits
 
 RESAMPLINGS, AT_ONCE = 1000, 50
 SLACK = 0.05
 """By how much a branch's lead must beat a resampled one, so that a tie is no support."""
-NO_LENGTH = 2e-8
+LEAST_CHANGES = 0.1
+"""A replicate's branch with fewer expected substitutions than this counts as collapsed."""
 
 
 def inner_branches(links: Array) -> Iterator[tuple[Branch, int]]:
@@ -59,14 +61,19 @@ def sh_alrt(stream: Stream, likelihood: Likelihood, tree: Tree) -> dict[Branch, 
     return dict(zip(branches, (100 * wins / RESAMPLINGS).tolist(), strict=True))
 
 
-def bootstrap_shares(links: Array, replicates: Sequence[Tree]) -> dict[Branch, float]:
+def bootstrap_shares(
+    patterns: Patterns, links: Array, replicates: Sequence[Tree]
+) -> dict[Branch, float]:
     """How often the replicates have each split. A branch of no length is no evidence for one."""
     counts: Counter[int] = Counter()
+    variable = patterns.weights[patterns.shared == 0].sum()
     for other, lengths, _ in replicates:
+        # Under +ASC the lengths refer to more sites than the alignment has.
+        shortest = LEAST_CHANGES / max(patterns.sites, 2 * variable / lengths.sum())
         counts.update(
             name
             for (a, b), name in inner_branches(other)
-            if lengths[a, other[a].tolist().index(b)] > NO_LENGTH
+            if lengths[a, other[a].tolist().index(b)] > shortest
         )
     return {branch: 100 * counts[name] / len(replicates) for branch, name in inner_branches(links)}
 
