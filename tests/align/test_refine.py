@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from contract import assert_repeatable
 from pilus.align import methods, refine, score
+from pilus.align.accuracy import agreement
 from pilus.align.examples import simulate, unaligned, write_examples
 from pilus.align.family import MAX_LENGTH, MAX_SEQUENCES
 from pilus.cli.main import main
@@ -110,12 +111,16 @@ def test_a_short_overlap_and_unrelated_ends():
         assert score(refine(unaligned(rows), seed=1).best, rows).sp > 0.95
 
 
-def test_confidence_is_higher_in_the_correct_columns():
-    result = refine(unaligned(TRUTH), seed=1)
-    true = result.search.space.encode([TRUTH])[0][0]
+def test_confidence_foretells_the_share_of_correct_pairs():
+    truth = simulate(10, 300, seed=5, branch=0.25)
+    result = refine(unaligned(truth), seed=1)
+    true = result.search.space.encode([truth])[0][0]
     full = np.flatnonzero(np.bincount(result.columns) >= 4)
-    right = np.array([np.ptp(true[result.columns == column]) == 0 for column in full])
-    assert result.confidence[full[right]].mean() > result.confidence[full[~right]].mean() + 0.1
+    right = np.array(
+        [agreement(true[m], result.columns[m]).sp for m in result.columns == full[:, None]]
+    )
+    assert result.confidence[full].mean() == pytest.approx(right.mean(), abs=0.1)
+    assert np.corrcoef(result.confidence[full], right)[0, 1] > 0.4
 
 
 def test_several_inputs_vote_in_any_order_and_case():

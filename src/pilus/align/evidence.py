@@ -111,7 +111,7 @@ def _posteriors(family: Family, chosen: Flags, distances: Array | None, each: _M
     """Each residue's probabilities with its sequence's chosen partners. It fills `distances`."""
     model = models.PROTEIN if family.protein else getattr(models, family.alphabet.upper())
     longest = int(family.lengths.max())
-    ensemble = model.ensemble(family.protein, longest)
+    match, gaps, ends = model.ensemble(family.protein, longest)
     spans = [family.span(row) for row in range(len(family))]
     openness = [model.openness(family.codes[span]) for span in spans]
     share = np.float32(1 / (1 + VOTE * len(family.given)))
@@ -119,7 +119,7 @@ def _posteriors(family: Family, chosen: Flags, distances: Array | None, each: _M
     def pair(x: int, y: int, scratch: Floats) -> Iterator[Entries]:
         i, j, chances = posteriors(
             family.codes[spans[x]], family.codes[spans[y]], openness[x], openness[y],
-            *ensemble, CUTOFF, scratch,
+            match, gaps, ends, CUTOFF, scratch,
         )  # fmt: skip
         if distances is not None:
             sure = np.square(chances).sum() / min(family.lengths[x], family.lengths[y])
@@ -136,7 +136,8 @@ def _posteriors(family: Family, chosen: Flags, distances: Array | None, each: _M
         scratch, parts = new_scratch(longest), []
         mutual = chosen[x] & chosen[:, x]
         for others, mirrored in (mutual[:x], True), (chosen[x] & ~mutual, False):
-            if found := [part for y in np.flatnonzero(others) for part in pair(x, y, scratch)]:
+            partners = np.flatnonzero(others).tolist()
+            if found := [part for y in partners for part in pair(x, y, scratch)]:
                 own, other, weights = map(np.concatenate, zip(*found, strict=True))
                 parts += [(own, other, weights), (other, own, weights)][: 1 + mirrored]
         return parts

@@ -57,12 +57,12 @@ def unaligned(rows: dict[str, str]) -> dict[str, str]:
 
 def write_examples(folder: Path) -> None:
     """Write a protein family, its true alignment, a rough one, and DNA that codes for it."""
-    from Bio.Data.CodonTable import standard_dna_table
+    from Bio.Data.CodonTable import unambiguous_dna_by_id
 
     truth = simulate(10, 120)
     family = unaligned(truth)
     width = max(map(len, family.values())) + 1
-    codons = standard_dna_table.back_table
+    codons = unambiguous_dna_by_id[1].back_table
     files = {
         "family.fa": family,
         "family-true.fa": truth,

@@ -188,9 +188,9 @@ def _bytes(text: str) -> Array:
 
 def _translated(text: str) -> str:
     """By the standard code; a stop or an ambiguous codon is an unknown amino acid."""
-    from Bio.Data.CodonTable import standard_dna_table
+    from Bio.Data.CodonTable import unambiguous_dna_by_id
 
-    code = standard_dna_table.forward_table
+    code = unambiguous_dna_by_id[1].forward_table
     return "".join(code.get(text[at : at + 3], "X") for at in range(0, len(text), 3))
 
 

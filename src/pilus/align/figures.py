@@ -32,9 +32,8 @@ def sections(record: Record, data: Record) -> list[Section]:
     names, confidence = data["names"], np.array(data["confidence"])
     grid = np.array([np.frombuffer(row.encode(), np.uint8) for row in data["rows"]])
     palette = _palette(record["alphabet"])
-    moved = np.zeros(grid.size, np.bool_)
-    moved[np.flatnonzero(grid != _GAP)[data.get("moved", [])]] = True
-    moved = moved.reshape(grid.shape)
+    moved = np.zeros(grid.shape, np.bool_)
+    moved.flat[np.flatnonzero(grid != _GAP)[data.get("moved", [])]] = True
     found = [
         Section(
             "Overview",

@@ -85,7 +85,7 @@ class Model:
             self.loop * ((letter in "GPDNS") - 0.3) - self.buried * ((letter in "VILFMWYC") - 0.33)
             for letter in AMINO_ACIDS
         ]
-        return np.exp(np.convolve(np.array([*logs, 0.0])[codes], _NEARBY)[4:-3])
+        return np.asarray(np.exp(np.convolve(np.array([*logs, 0.0])[codes], _NEARBY)[4:-3]))
 
     def _base_similarities(self) -> Floats:
         scores = np.eye(4) + self.transition * np.roll(np.eye(4), 2, axis=0)
@@ -112,7 +112,7 @@ def substitution_matrix(name: str, letters: str) -> Floats:
         kind, usual = ("protein", "BLOSUM62") if "L" in letters else ("nucleotides", "NUC.4.4")
         raise InputError(f"the matrix {name} is not for {kind}; use one such as {usual}")
     places = [matrix.alphabet.index(letter) for letter in letters]
-    return np.array(matrix, float)[np.ix_(places, places)]
+    return np.array(matrix, float).take(places, 0).take(places, 1)
 
 
 @cache

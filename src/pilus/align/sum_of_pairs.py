@@ -86,7 +86,7 @@ def _affine(profile: Floats, gains: Floats, open_a: Floats, open_b: Floats) -> I
     """Gotoh's algorithm with a cost of opening for each column, halved at the ends."""
     n, m = len(open_a), len(open_b)
     # Bits 0 and 1: the best state (pair, a alone, b alone); 2 and 3: whether those gaps go on.
-    trace = np.empty((n + 1, m + 1), np.uint8)
+    trace = np.empty((n + 1, m + 1), np.int8)
     best, a_alone, row = np.zeros(m + 1), np.zeros(m + 1), np.empty(m)
     for j in range(1, m + 1):
         best[j], a_alone[j], trace[0, j] = -0.5 * open_b[0], -np.inf, 2
@@ -114,7 +114,7 @@ def _affine(profile: Floats, gains: Floats, open_a: Floats, open_b: Floats) -> I
     paired = np.empty(n, np.int64)
     i, j, state = n, m, 0
     while i:
-        step = np.int64(trace[i, j])
+        step = trace[i, j]
         if state == 0:
             state = step & 3
         if state < 2:
