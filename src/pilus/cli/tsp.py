@@ -53,7 +53,7 @@ def tsp(
     algorithm
         eax, or plain for a GA with order crossover and swaps.
     population
-        The members of each dish. By default eax has 300 in all, or as many as --max-time allows.
+        The members of each dish. By default eax has some 300 in all, or what --max-time allows.
     offspring
         The children of each pair; for plain, of a generation.
     dishes

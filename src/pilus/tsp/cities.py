@@ -192,7 +192,8 @@ def _headed(table: Table, pattern: str, among: Sequence[int] | None = None) -> l
 def _guess_columns(table: Table, metric: str | None) -> tuple[list[int], str]:
     """The columns that hold coordinates or distances, and the metric."""
     count, width = len(table), len(table.names)
-    if metric != "matrix":
+    labelled = 1 < count == width - 1 and table.text(0) == table.names[1:]
+    if metric != "matrix" and not labelled:
         globe = _headed(table, _LATITUDE), _headed(table, _LONGITUDE)
         plane = _headed(table, _X), _headed(table, _Y)
         if all(len(found) == 1 for found in globe) and (metric in (None, *GLOBE) or not plane[0]):

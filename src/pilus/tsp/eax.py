@@ -25,7 +25,7 @@ from pilus.tsp.pool import Pool
 
 LEAST_LOSS = 1e-8
 BLOCK_CYCLES = 1000
-SLACK = 3.0
+SLACK = 2.0
 """Joining subtours may also shorten a child, so it may first fall this many mean edges behind."""
 
 

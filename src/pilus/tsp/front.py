@@ -61,7 +61,7 @@ def solve(
         "eax", or "plain" for a GA with order crossover and swaps.
     population, offspring
         The members of each dish, and the children of each pair (for "plain", of a generation).
-        By default "eax" shares 300 members among the dishes, or as many as `max_time` allows.
+        By default "eax" shares some 300 members among the dishes, or what `max_time` allows.
     dishes, transfer
         Separate populations, which workers run side by side; and whether they exchange paths.
     """

@@ -15,6 +15,8 @@ from pilus.tsp.steps import EdgeAssembly, Seed
 
 OFFSPRING = 12
 POPULATION = 300
+SMALL_CELLS = 190_000
+SMALL_POPULATION = 500
 LEAST_POPULATION = 4
 USUAL_CELLS = 30_000_000
 PLAIN_POPULATION = 1024
@@ -24,15 +26,17 @@ PATH_CITIES = 50
 
 def population_for(size: int, dishes: int, seconds: float | None) -> int:
     """The members of each dish. With `seconds`, no more than can converge within them."""
-    members = min(POPULATION, 10 * size, USUAL_CELLS // size)
+    # Small problems converge in few generations, and can afford more members against it.
+    members = max(POPULATION, min(SMALL_POPULATION, SMALL_CELLS // size))
+    members = min(members, 10 * size, USUAL_CELLS // size)
     if seconds is not None:
-        members = min(members, int(0.7 * seconds / member_seconds(size)))
+        members = min(members, int(0.8 * seconds / member_seconds(size)))
     return max(LEAST_POPULATION, members // dishes)
 
 
 def member_seconds(size: int) -> float:
     """What one member costs from seeding to convergence, fitted on one core of an AMD EPYC."""
-    return float(2e-6 * size * (1 + size / 8000) ** 0.7)
+    return float(2.2e-6 * size * (1 + size / 2500) ** 0.62)
 
 
 def edge_assembly(

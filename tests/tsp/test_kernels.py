@@ -1,0 +1,169 @@
+"""The kernels beside slow, obvious twins."""
+
+import math
+from collections import Counter
+
+import numpy as np
+import pytest
+
+from pilus.numerics.streams import new_stream
+from pilus.tsp import neighbours
+from pilus.tsp.cities import cities_of
+from pilus.tsp.cycles import find_partners, grow_block, new_blocks, new_cycles, trace
+from pilus.tsp.eax import mate, new_bench
+from pilus.tsp.local import improve, walk
+from pilus.tsp.metric import distances, metric_of, tour_length
+from pilus.tsp.pool import pool_of
+from pilus.tsp.space import Tours
+
+
+def edges(order):
+    order = list(map(int, order))
+    return {frozenset(pair) for pair in zip(order, order[1:] + order[:1], strict=True)}
+
+
+def space_of(size, seed=0, closed=True, start=None, end=None):
+    points = np.random.default_rng(seed).random((size, 2)) * 1000
+    return Tours.of(cities_of(points), closed, start, end)
+
+
+def table_of(metric):
+    ones, others = np.indices((metric.gate,) * 2)
+    return distances(metric, ones.ravel(), others.ravel()).reshape(ones.shape)
+
+
+def att(a, b):
+    exact = math.sqrt(((a[0] - b[0]) ** 2 + (a[1] - b[1]) ** 2) / 10)
+    return int(exact + 0.5) + (int(exact + 0.5) < exact)
+
+
+def haversine(a, b):
+    (north, east), (north2, east2) = np.radians([a, b])
+    h = math.sin((north - north2) / 2) ** 2
+    h += math.cos(north) * math.cos(north2) * math.sin((east - east2) / 2) ** 2
+    return 2 * 6371.0088 * math.asin(math.sqrt(h))
+
+
+@pytest.mark.parametrize(
+    ("kind", "twin"),
+    [
+        ("euclidean", math.dist),
+        ("EUC_2D", lambda a, b: int(math.dist(a, b) + 0.5)),
+        ("CEIL_2D", lambda a, b: math.ceil(math.dist(a, b))),
+        ("ATT", att),
+        ("great-circle", haversine),
+    ],
+)
+def test_distances(kind, twin):
+    points = np.random.default_rng(1).integers(-60, 60, (40, 2)) / 2
+    points[:3] = (0, 0), (0, 2.5), (30, 10)  # a half to round up, and an exact ATT root
+    expected = [[twin(a, b) for b in points] for a in points]
+    np.testing.assert_allclose(table_of(metric_of(kind, points)), expected, rtol=1e-12)
+
+
+@pytest.mark.parametrize("limit", [4000, 10], ids=["all pairs", "tree"])
+def test_neighbour_lists_are_sorted_and_hold_the_nearest(limit, monkeypatch):
+    monkeypatch.setattr(neighbours, "ALL_PAIRS_LIMIT", limit)
+    space = space_of(200)
+    table, (cities, lengths) = table_of(space.metric), space.near
+    nearest = neighbours.WIDTH - neighbours.BRIDGES
+    assert (cities[:, :nearest] == table.argsort(axis=1)[:, 1 : nearest + 1]).all()
+    assert (np.take_along_axis(table, cities.astype(int), 1) == lengths).all()
+    assert (np.diff(lengths) > 0).all()
+
+
+def test_neighbour_lists_join_far_clusters():
+    points = np.random.default_rng(2).random((100, 2))
+    points[50:] += 1000
+    cities = neighbours.neighbours_of(metric_of("euclidean", points), 100).cities
+    assert (cities[:50] >= 50).any()
+    assert (cities[50:] < 50).any()
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_local_search_leaves_no_2_opt_move_and_pauses_without_effect(seed):
+    space = space_of(12, seed)
+    metric, table = space.metric, table_of(space.metric)
+    order = space.sample(new_stream(seed), 1)[0][0]
+    paused, stack, left = order.copy(), order.copy(), 12
+    while left:
+        left = improve(metric, space.near, paused, stack, left, 1)
+    improve(metric, space.near, order, order.copy(), 12, 2**60)
+    assert (paused == order).all()
+    for _ in range(3):  # a move may open another at a city that it did not touch
+        improve(metric, space.near, order, order.copy(), 12, 2**60)
+    assert sorted(order) == list(range(12))
+    for i in range(12):
+        for j in range(i + 2, 12):
+            a, b, c, d = order[[i, i + 1, j, (j + 1) % 12]]
+            assert table[a, c] + table[b, d] >= table[a, b] + table[c, d] - 1e-9
+
+
+@pytest.mark.parametrize("ends", [(None, None), (3, None), (None, 5), (3, 5)])
+def test_a_walk_visits_all_and_keeps_the_ends(ends):
+    space, order = space_of(600, 1, False, *ends), np.empty(601, np.int32)
+    walk(new_stream(1), space.metric, space.near, order, 0.5)
+    assert sorted(order) == list(range(601))
+    assert tour_length(space.metric, order) < 40_000
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_cycles_split_the_unshared_edges_and_blocks_have_few_loose_ends(seed):
+    space, stream = space_of(40), new_stream(seed)
+    (orders,) = space.sample(stream, 2)
+    if seed % 2:
+        for order in orders:
+            improve(space.metric, space.near, order, order.copy(), 40, 2**60)
+    found, blocks = new_cycles(40), new_blocks(40)
+    count = trace(stream, pool_of(space.metric, orders).links, 0, 1, 1000, found)
+    cycles = [found.cities[found.bounds[i] : found.bounds[i + 1]].tolist() for i in range(count)]
+    ours = [frozenset(c[i : i + 2]) for c in cycles for i in range(0, len(c), 2)]
+    theirs = [frozenset((c[i - 1], c[i])) for c in cycles for i in range(0, len(c), 2)]
+    assert Counter(ours) == Counter(edges(orders[0]) - edges(orders[1]))
+    assert Counter(theirs) == Counter(edges(orders[1]) - edges(orders[0]))
+    assert not found.spent.any()
+
+    def loose(chosen):
+        return list(Counter(city for i in chosen for city in cycles[i]).values()).count(1)
+
+    find_partners(found, count, blocks)
+    chosen = np.zeros(40, np.int64)
+    for centre in range(count):
+        block = set(chosen[: grow_block(stream, found.bounds, blocks, centre, chosen)].tolist())
+        assert centre in block
+        assert all(loose(block) <= loose(block ^ {i}) for i in range(count) if i != centre)
+        assert blocks.loose[:count].tolist() == [loose([i]) for i in range(count)]
+
+
+@pytest.mark.parametrize("blocks", [False, True])
+@pytest.mark.parametrize("size", [5, 9, 30, 300])
+@pytest.mark.parametrize("ends", [(True, None, None), (False, 1, 2), (False, None, None)])
+def test_mating_keeps_tours_lengths_and_the_pool_true(ends, size, blocks):
+    space, stream = space_of(size, size, *ends), new_stream(size)
+    (orders,) = space.sample(stream, 12)
+    lengths = np.array([tour_length(space.metric, order) for order in orders])
+    pool, bench, first = pool_of(space.metric, orders), new_bench(space.size), lengths.sum()
+    for seed in range(15):
+        pairs, before = np.random.default_rng(seed).integers(0, 12, (12, 2)), lengths.copy()
+        mate(stream, space.metric, space.near, pool, bench, lengths, pairs, 10, blocks, 2**60)
+        assert (lengths <= before).all()
+        assert (np.sort(orders) == np.arange(space.size)).all()
+        np.testing.assert_allclose(lengths, [tour_length(space.metric, o) for o in orders], 1e-12)
+        for kept, fresh in zip(pool, pool_of(space.metric, orders.copy()), strict=True):
+            np.testing.assert_array_equal(kept, fresh)
+    assert lengths.sum() < first or size == 5
+
+
+@pytest.mark.parametrize("ends", [(True, None, None), (False, 1, 2)])
+def test_a_path_of_a_good_tour_improves_a_random_one(ends):
+    space, stream, rows = space_of(80, 0, *ends), new_stream(0), np.arange(1, 20)
+    genes = space.sample(stream, 20)
+    improve(space.metric, space.near, genes[0][0], genes[0][0].copy(), space.size, 2**60)
+    before = np.array([tour_length(space.metric, order) for order in genes[0][1:]])
+    pieces = space.cut(stream, genes, 0 * rows, 0 * rows + 15, -1)
+    changed = space.splice(stream, pieces, rows - 1, genes, rows)
+    after = np.array([tour_length(space.metric, order) for order in genes[0][1:]])
+    assert (np.sort(genes[0]) == np.arange(space.size)).all()
+    assert changed.any()
+    assert (after[changed] < before[changed]).all()
+    assert (after[~changed] == before[~changed]).all()
