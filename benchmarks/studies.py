@@ -9,6 +9,8 @@ from pathlib import Path
 
 from common import PILUS, header, process, row, timed
 
+from engine import pygmo_generation
+
 import pilus
 
 MICHALEWICZ = """
@@ -31,19 +33,11 @@ size = 30
 
 
 def pygmo_rate():
-    """Offspring a CPU second of pygmo's C++ GA on 10 genes, the better of two sizes.
+    """Offspring a CPU second of pygmo's C++ GA on 10 genes, at a dish's size or at all four's.
 
     pygmo has no Michalewicz in C++, so it gets its own Rastrigin, with half as many sines.
     """
-    import pygmo
-
-    rates = []
-    for size in 500, 2000:
-        generations = 1_400_000 // size
-        sga = pygmo.sga(generations, cr=0.75, m=0.005, crossover="single", mutation="uniform")
-        population = pygmo.population(pygmo.rastrigin(10), size, seed=1)
-        rates.append(size * generations / timed(pygmo.algorithm(sga).evolve, population)[1])
-    return max(rates)
+    return max(size / pygmo_generation(size, 10, 1_400_000 // size) for size in (500, 2000))
 
 
 def paper():
@@ -71,10 +65,10 @@ def workers():
     with tempfile.TemporaryDirectory() as folder:
         _compare(folder, "warm", 1, replicates=2, evaluations=1000)
         one, two = (
-            _compare(folder, str(n), n, replicates=60, evaluations=1_000_000) for n in (1, 2)
+            _compare(folder, str(n), n, replicates=100, evaluations=300_000) for n in (1, 2)
         )
     header("runs", "1 worker, wall s", "2 workers, wall s", "speed-up", "CPU s, 1", "CPU s, 2")
-    row(120, one.wall, two.wall, one.wall / two.wall, one.cpu, two.cpu)
+    row(200, one.wall, two.wall, one.wall / two.wall, one.cpu, two.cpu)
 
 
 def transfer():
