@@ -19,7 +19,7 @@ from common import DATA, PILUS, header, peer, process, row, timed
 import numpy as np
 
 from pilus.formats.fasta import read_fasta
-from pilus.formats.motifs import parse_matrices, read_matrices
+from pilus.formats.motifs import parse_matrices
 from pilus.motif import discover
 from pilus.motif.examples import planted
 from pilus.motif.inputs import Reader
@@ -124,7 +124,7 @@ def null(runs=200):
         row(*(shape or "shuffles" for shape in shapes), reported)
 
 
-def dnase(seeds=3):
+def dnase(seeds=2):
     from sklearn.model_selection import StratifiedKFold, cross_val_score
     from sklearn.preprocessing import normalize
     from sklearn.svm import SVC
@@ -149,10 +149,12 @@ def dnase(seeds=3):
     row("CpG density", score(SVC(kernel="linear"), density))
     row("5-mer spectrum", score(SVC(kernel="linear"), normalize(spectrum)))
     for name, options in (
-        ("Pilus, default", {}),
-        ("Pilus, presence", {"features": "presence"}),
+        ("motifs and composition", {"composition": True}),
+        ("composition and one motif", {"composition": True, "motifs": 1}),
+        ("motifs", {}),
+        ("motifs, presence", {"features": "presence"}),
         (
-            "the tutorial's strings, presence",
+            "5 tutorial strings, presence",
             {"features": "presence", "method": "tutorial", "motifs": 5},
         ),
     ):
@@ -164,8 +166,8 @@ def dnase(seeds=3):
 def faint(seed):
     """A random degenerate motif that is hard to find, and sequences that hold it."""
     rng = np.random.default_rng(seed)
-    text = "".join(rng.choice(list("AACCGGTTRYSWKMN"), 14))
-    return MIXES[[MASKS[x] for x in text]], planted(400, 150, {text: 0.25}, noise=0.06, seed=seed)
+    text = "".join(rng.choice(list("ACGTRYSWKMRYSWKMNN"), 20))
+    return MIXES[[MASKS[x] for x in text]], planted(400, 150, {text: 0.3}, noise=0.02, seed=seed)
 
 
 def contest(arms, seeds):
@@ -177,7 +179,7 @@ def contest(arms, seeds):
     first = None
     for name, options in arms.items():
         found, seconds = [], 0.0
-        for seed in range(1000, 1000 + seeds):
+        for seed in range(2000, 2000 + seeds):
             truth, sequences = faint(seed)
             result, spent = timed(discover, sequences, motifs=1, seed=seed, **options)
             found.append(sum(correlation(truth, x.probabilities) for x in result.motifs))
@@ -189,7 +191,7 @@ def contest(arms, seeds):
 
 def evolution():
     arms = {"default": {}, "seeds and refinement": {"generations": 0}}
-    contest(arms | {"the same, with more candidates": {"generations": 0, "candidates": 14}}, 100)
+    contest(arms | {"the same, with more candidates": {"generations": 0, "candidates": 28}}, 100)
 
 
 def transfer():

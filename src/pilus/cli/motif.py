@@ -33,7 +33,7 @@ def motif(
     population: int | None = None,
     dishes: int = 2,
     generations: int | None = None,
-    candidates: int = 5,
+    candidates: int | None = None,
     no_transfer: bool = False,
     limits: Limits = LIMITS,
     common: Common = COMMON,
@@ -150,9 +150,10 @@ def classify(
     /,
     *,
     control: Path,
-    motifs: int = 20,
+    motifs: int = 10,
     method: str = "contrast",
     features: str = "occupancy",
+    no_composition: bool = False,
     folds: int = 5,
     genome: Path | None = None,
     mask_lowercase: bool = False,
@@ -172,6 +173,8 @@ def classify(
         contrast, significance or tutorial.
     features
         presence, score or occupancy.
+    no_composition
+        Leave out the dinucleotide shares, and use the motifs alone.
     folds
         The number of folds.
     genome
@@ -185,7 +188,13 @@ def classify(
 
     with session(common, LIMITS, [path for path in (test, control, genome) if path]) as run:
         seed = run.common.seed or 0
-        finder = MotifFeatures(motifs, method=method, features=features, random_state=seed)
+        finder = MotifFeatures(
+            motifs,
+            method=method,
+            features=features,
+            composition=not no_composition,
+            random_state=seed,
+        )
         found = cross_validate(
             test, control, finder, folds=folds, seed=seed, workers=run.common.workers,
             genome=genome, mask_lowercase=mask_lowercase,

@@ -29,6 +29,9 @@ METHODS = "significance", "contrast", "tutorial"
 FEWEST = 12
 """Distinct sequences. A third of them is the least on which a test can pass."""
 
+THOROUGH_BASES = 250_000
+"""A smaller test set is searched harder, since that costs little beside starting the program."""
+
 MAX_LENGTH = 200_000
 BYTES_A_BASE = 14
 
@@ -49,7 +52,7 @@ def discover(
     population: int | None = None,
     dishes: int = 2,
     generations: int | None = None,
-    candidates: int = 5,
+    candidates: int | None = None,
     transfer: bool = True,
     **options: Unpack[RunOptions],
 ) -> MotifResult:
@@ -86,16 +89,12 @@ def discover(
     """
     check_option("method", method, METHODS)
     by_tutorial = method == "tutorial"
-    usual = (1, tutorial.POOL, tutorial.GENERATIONS) if by_tutorial else (5, 48, 12)
-    motifs, population, generations = (
-        default if given is None else given
-        for given, default in zip((motifs, population, generations), usual, strict=True)
-    )
     for name, value, least in (
         ("motifs", motifs, 1), ("max_width", max_width, 4), ("population", population, 2),
         ("dishes", dishes, 1), ("generations", generations, 0), ("candidates", candidates, 1),
     ):  # fmt: skip
-        check_count(name, value, least)
+        if value is not None:
+            check_count(name, value, least)
     check_positive("alpha", alpha)
     if alpha > 1 or max_width > MAX_WIDTH:
         raise InputError(f"alpha can be at most 1, and max_width at most {MAX_WIDTH}")
@@ -108,6 +107,12 @@ def discover(
     sets += [] if control is None else [read(control, "the control")]
     both = both_strands(strands, usual=not (by_tutorial or sets[0].rna))
     _check_sizes(sets, mask_lowercase)
+    effort = min(max(THOROUGH_BASES / len(sets[0].bases.codes), 1.0), 2.5)
+    motifs = motifs or (1 if by_tutorial else 5)
+    population = population or (tutorial.POOL if by_tutorial else 48)
+    candidates = candidates or round(5 * effort)
+    if generations is None:
+        generations = tutorial.GENERATIONS if by_tutorial else round(12 * effort)
     settings = {"method": method, "strands": "both" if both else "one", "motifs": motifs}
     settings |= {"population": population, "generations": generations}
     plan: Rounds | tutorial.Tutorial

@@ -10,9 +10,11 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from pilus.errors import InputError, check_option
+from pilus.motif.bases import Bases
 from pilus.motif.discovery import discover
 from pilus.motif.inputs import Reader
 from pilus.motif.matrices import BIT, best_sites, occupancy
+from pilus.numerics.alphabets import BASES
 from pilus.numerics.arrays import Array, Floats
 
 FEATURES = "presence", "score", "occupancy"
@@ -31,6 +33,8 @@ class MotifFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     features
         "presence" is 1 where a sequence holds a site. "score" is its best window's, in bits.
         "occupancy" is the log of the odds summed over all its windows, so weak sites add up.
+    composition
+        Add 16 columns after the motifs': the square root of each dinucleotide's share.
     method, max_width, strands, mask_lowercase
         As for `discover`.
 
@@ -42,9 +46,10 @@ class MotifFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def __init__(
         self,
-        motifs: int = 20,
+        motifs: int = 10,
         *,
         features: str = "occupancy",
+        composition: bool = False,
         method: str = "contrast",
         max_width: int = 30,
         strands: str | None = None,
@@ -53,6 +58,7 @@ class MotifFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     ) -> None:
         self.motifs = motifs
         self.features = features
+        self.composition = composition
         self.method = method
         self.max_width = max_width
         self.strands = strands
@@ -94,18 +100,33 @@ class MotifFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
                 column[:] = best.scores >= motif.threshold
             else:
                 column[:] = np.maximum(best.scores, motif.weights.min(axis=1).sum()) / BIT
+        if self.composition:
+            return np.column_stack([table, _dinucleotides(bases, self.both_strands_)])
         return table
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         check_is_fitted(self)
         names = [f"{n}_{motif.consensus}" for n, motif in enumerate(self.motifs_, 1)]
-        return np.array(names or ["no_motif"], object)
+        pairs = [a + b for a in BASES for b in BASES] if self.composition else []
+        return np.array([*(names or ["no_motif"]), *pairs], object)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.string = tags.input_tags.one_d_array = True
         tags.input_tags.two_d_array = False
         return tags
+
+
+def _dinucleotides(bases: Bases, both: bool) -> Floats:
+    rows = np.repeat(np.arange(len(bases)), bases.lengths + 1)[:-1]
+    first, second = bases.codes[:-1], bases.codes[1:]
+    cells = np.bincount(25 * rows + 5 * first + second, minlength=25 * len(bases))
+    counts = cells.reshape(-1, 5, 5)[:, :4, :4]
+    if both:
+        counts = counts + counts[:, ::-1, ::-1].transpose(0, 2, 1)
+    counts = counts.reshape(-1, 16)
+    roots: Floats = np.sqrt(counts / np.maximum(counts.sum(axis=1, keepdims=True), 1))
+    return roots
 
 
 def _column(X: Any) -> Array:

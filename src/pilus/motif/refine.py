@@ -25,7 +25,7 @@ LEVEL = BIT // 10
 CHANCE_NATS = 4.0
 """What a column must tell over all sites to count. By chance it tells 1.5 on average."""
 
-FAINT_NATS = 0.05
+FAINT_NATS = 0.03
 """What it must further tell for each site, so that a large set does not keep faint flanks."""
 
 COLUMN_COST = 1.5

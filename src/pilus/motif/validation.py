@@ -38,8 +38,8 @@ def cross_validate(
 ) -> pd.DataFrame:
     """The ROC AUC in each fold of `motif_svm`.
 
-    Near copies within a set are left out, since they would leak from fold to fold. The folds are
-    stratified, and shuffled by `seed`.
+    By default the features include the composition. Near copies within a set are left out, since
+    they would leak from fold to fold. The folds are stratified, and shuffled by `seed`.
     """
     import pandas as pd
 
@@ -60,7 +60,7 @@ def cross_validate(
         text = bases.codes.tobytes().translate(letters.ljust(256)).decode()
         sequences += [text[a : b - 1] for a, b in pairwise(bases.starts.tolist())]
         labels += [label] * len(bases)
-    finder = MotifFeatures(random_state=seed) if features is None else features
+    finder = MotifFeatures(composition=True, random_state=seed) if features is None else features
     splits = StratifiedKFold(folds, shuffle=True, random_state=seed % 2**32)
     aucs = cross_val_score(
         motif_svm(finder), np.array(sequences, object), labels,

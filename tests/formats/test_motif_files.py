@@ -1,0 +1,67 @@
+import contextlib
+import io
+import random
+
+import numpy as np
+import pytest
+from Bio import motifs
+
+from pilus.errors import InputError
+from pilus.formats.motifs import Matrix, jaspar_text, meme_text, parse_matrices, power_text
+
+MATRIX = Matrix("m1", "ASN", np.array([[1, 0, 0, 0], [0, 0.5, 0.5, 0], [0.25] * 4]), 40)
+MEME = meme_text([MATRIX], [-500.5], np.full(4, 0.25), "ACGT", True)
+JASPAR = jaspar_text([MATRIX])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [MEME, MEME.lower(), MEME.replace("\n", " \n\n"), JASPAR, JASPAR.lower(), "title\n" + JASPAR],
+)
+def test_what_is_written_is_read(text):
+    (read,) = parse_matrices(text, "x")
+    assert (read.name, read.label.upper(), read.sites) == ("m1", "ASN", 40)
+    assert np.array_equal(read.probabilities, MATRIX.probabilities)
+
+
+@pytest.mark.parametrize(("text", "kind"), [(MEME, "minimal"), (JASPAR, "jaspar")])
+def test_biopython_reads_our_files(text, kind):
+    (read,) = motifs.parse(io.StringIO(text), kind)
+    assert [list(read.counts[x]) for x in "ACGT"] == (40 * MATRIX.probabilities.T).tolist()
+
+
+def test_files_without_motifs_are_valid():
+    assert parse_matrices(meme_text([], [], np.full(4, 0.25), "ACGT", True), "x") == []
+    assert parse_matrices(jaspar_text([]), "x") == []
+
+
+def test_powers_below_the_least_float():
+    assert [power_text(x) for x in (0, -500.5, -2.0001)] == ["1.0e+00", "3.2e-501", "1.0e-02"]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (MEME.replace("w= 3", "w= 4"), "w= 4, but 3 rows"),
+        (MEME.replace("1.000000", "-1"), "line 12"),
+        (MEME.replace("= ACGT", "= ACDEFGHIKLMNPQRSTVWY"), "alphabet"),
+        (">seq\nACGTACGT\n", "as in a matrix"),
+        (JASPAR.rsplit("T", 1)[0], "rows A, C, G and T"),
+        ("hello", "MEME text or JASPAR"),
+    ],
+)
+def test_bad_files_name_the_cause(text, cause):
+    with pytest.raises(InputError, match=cause):
+        parse_matrices(text, "x")
+
+
+def test_damage_gives_a_message_or_a_valid_matrix():
+    rng = random.Random(0)
+    for _ in range(3000):
+        text = list(rng.choice([MEME, JASPAR]))
+        for _ in range(3):
+            at = rng.randrange(len(text))
+            text[at : at + rng.randrange(9)] = rng.choice(["", "\n", " ", "nan", "-", ">", "9e999"])
+        with contextlib.suppress(InputError):
+            for matrix in parse_matrices("".join(text), "x"):
+                assert np.allclose(matrix.probabilities.sum(axis=1), 1)
