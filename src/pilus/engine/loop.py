@@ -212,8 +212,10 @@ class Loop:
                     state.transfers += meeting.meet(state.dishes, state.stream)
             for index in {transfer.recipient_dish for transfer in state.transfers}:
                 state.dishes[index].waiting = "members"
-                state.turn = min(state.turn, index)
-            return
+                if len(state.dishes[index].unscored()):
+                    state.turn = min(state.turn, index)
+            if state.turn < len(state.dishes):
+                return
         generation = state.course.generation + 1
         for transfer in state.transfers:
             scores = state.dishes[transfer.recipient_dish].members.scores

@@ -9,6 +9,7 @@ import numpy as np
 
 from pilus.numerics.arrays import Array, Floats, Ints, Stream
 from pilus.numerics.jit import kernel
+from pilus.numerics.vecmath import log32
 
 _STEP = 0x9E3779B97F4A7C15
 
@@ -53,6 +54,13 @@ def halves(drawn: np.uint64, first: int, second: int) -> tuple[np.uint64, np.uin
     half = np.uint64(32)
     high, low = drawn >> half, drawn & np.uint64(0xFFFFFFFF)
     return (high * np.uint64(first)) >> half, (low * np.uint64(second)) >> half
+
+
+@kernel(inline=True, allocates=False)
+def wait(drawn: np.uint64, mean: float, most: int) -> int:
+    """A word as an exponential variate, rounded up to a count from 1 to `most`."""
+    length = -mean * log32(np.float32(1.0 - fraction(drawn)))
+    return 1 + int(length if length < most - 1 else most - 1)
 
 
 @kernel(inline=True, allocates=False)

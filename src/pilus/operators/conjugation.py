@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +11,7 @@ from pilus.engine.protocols import Space
 from pilus.errors import InputError, check_count, check_positive, check_rate
 from pilus.numerics.arrays import Flags, Ints, Stream
 from pilus.numerics.jit import kernel
-from pilus.numerics.streams import exponential, other_than, uniform
+from pilus.numerics.streams import fraction, reserve, wait, word
 
 
 @dataclass(frozen=True)
@@ -58,17 +57,19 @@ class Conjugation:
 def _pair(stream: Stream, count: int, rate: float, alpha: float) -> tuple[Ints, Ints, Ints]:
     rows = np.empty(count, np.int64)
     found = 0
+    origin = reserve(stream, 3 * count)
     for row in range(count if count > 1 else 0):
         rows[found] = row
-        found += uniform(stream) < rate
+        found += fraction(word(origin, row)) < rate
     donors, lengths = np.empty(found, np.int64), np.empty(found, np.int64)
     for i in range(found):
-        donors[i] = other_than(stream, count, rows[i])
-        lengths[i] = max(1, math.ceil(min(exponential(stream) / alpha, 2.0**31)))
+        donor = int(fraction(word(origin, count + i)) * (count - 1))
+        donors[i] = donor + (donor >= rows[i])
+        lengths[i] = wait(word(origin, 2 * count + i), 1.0 / alpha, 2**31)
     return rows[:found], donors, lengths
 
 
-@kernel
+@kernel(allocates=False)
 def _flag(flags: Flags, rows: Ints, changed: Flags) -> int:
     count = 0
     for i in range(len(rows)):

@@ -12,8 +12,15 @@ from pilus.engine.dish import Dish
 from pilus.errors import check_positive, check_rate
 from pilus.numerics.arrays import Array, Flags, Floats, Ints, Stream
 from pilus.numerics.jit import kernel
-from pilus.numerics.streams import fraction, integers, normal, other_than, reserve, uniform, word
-from pilus.numerics.vecmath import log32
+from pilus.numerics.streams import (
+    integers,
+    normal,
+    other_than,
+    reserve,
+    uniform,
+    wait,
+    word,
+)
 from pilus.operators.suits import NUMBERS, VECTORS, Suited
 from pilus.spaces.permutation import Permutation
 from pilus.spaces.vectors import Bits, Vector, draw_gene
@@ -141,14 +148,13 @@ def _sites(stream: Stream, total: int, rate: float) -> Ints:
     expected = total * rate
     room = min(total, int(expected + 12.0 * math.sqrt(expected) + 40.0)) if rate else 0
     sites = np.empty(room, np.int64)
-    scale = 1.0 / math.log1p(-rate)
+    mean_gap = -1.0 / math.log1p(-rate)
     place, found = -1, 0
     while found < room and place < total:
         block = sites[found : found + 32 * (1 + int((total - place) * rate / 32))]
         origin = reserve(stream, len(block))
         for i in range(len(block)):
-            gap = scale * log32(np.float32(1.0 - fraction(word(origin, i))))
-            block[i] = 1 + int(gap if gap < total else total)
+            block[i] = wait(word(origin, i), mean_gap, total + 1)
         for i in range(len(block)):
             place += block[i]
             block[i] = place

@@ -43,7 +43,7 @@ class Roulette:
     raw: bool = False
 
     def choose(self, stream: Stream, key: Floats, count: int) -> Ints:
-        return _roulette(stream, key, count, self.raw)
+        return roulette(stream, key, count, self.raw)
 
 
 @dataclass(frozen=True)
@@ -84,11 +84,12 @@ def _tournament(stream: Stream, key: Floats, count: int, size: int) -> Ints:
 
 
 @kernel
-def _roulette(stream: Stream, key: Floats, count: int, raw: bool) -> Ints:
+def roulette(stream: Stream, key: Floats, count: int, raw: bool) -> Ints:
+    """The draws of `Roulette`."""
     best, worst = np.inf, -np.inf
-    for value in key:
-        best = min(best, value)
-        worst = max(worst, value) if value < np.inf else worst
+    for i in range(len(key)):
+        best = key[i] if key[i] < best else best
+        worst = key[i] if worst < key[i] < np.inf else worst
     base = 0.0 if raw and best < 0.0 else worst
     weights = np.empty(len(key))
     if best == -np.inf or best >= base:

@@ -12,8 +12,9 @@ from pilus.engine.population import Population
 from pilus.engine.protocols import Transfer
 from pilus.errors import check_count, check_option, check_rate
 from pilus.numerics.arrays import Floats, Stream
+from pilus.numerics.jit import kernel
 from pilus.numerics.streams import below, uniform
-from pilus.operators.selection import Roulette
+from pilus.operators.selection import roulette
 
 DISH_RULES = "max", "ave", "roul", "r", "min"
 MEMBER_RULES = "max", "roul", "r", "min"
@@ -72,9 +73,8 @@ class Transduction:
         if len(dishes) < 2 or not turns:
             return []
         keys = _common_keys(dishes)
-        (donor_dish, donor), (recipient_dish, recipient) = (
-            rule.split("-") for rule in (self.donor, self.recipient)
-        )
+        donor_dish, donor = self.donor.split("-")
+        recipient_dish, recipient = self.recipient.split("-")
         moves = []
         for turn in turns:
             source = turn if each else self._pick_dish(stream, donor_dish, keys)
@@ -87,33 +87,36 @@ class Transduction:
                 self._pick(stream, recipient, keys[target]),
             )
             before = dishes[target].members.scores.item(taker, 0)
-            cargo = dishes[source].members.take([giver])
-            moves.append((Transfer(source, giver, target, taker, before), cargo))
-        for transfer, cargo in moves:
-            self._deliver(stream, cargo, dishes[transfer.recipient_dish], transfer.recipient)
-        return [transfer for transfer, _ in moves]
+            moves.append(Transfer(source, giver, target, taker, before))
+        cargo = [(dishes[move.donor_dish].members, move.donor) for move in moves]
+        if len(moves) > 1:  # a donor may be overwritten before its turn
+            cargo = [(members.take([row]), 0) for members, row in cargo]
+        for number, move in enumerate(moves):
+            self._deliver(stream, *cargo[number], dishes[move.recipient_dish], move.recipient)
+        return moves
 
-    def _deliver(self, stream: Stream, cargo: Population, dish: Dish, row: int) -> None:
+    def _deliver(self, stream: Stream, cargo: Population, giver: int, dish: Dish, row: int) -> None:
         members, space = dish.members, dish.space
         dish.count("transductions", 1)
         if self.payload == "chromosome":
-            members.put(row, cargo, 0)
+            members.put(row, cargo, giver)
             members.changed[row] = dish.fitness.noisy
             return
         first = np.zeros(1, np.int64)
         length = self.length or max(1, int(space.size / 4 + 0.5))
-        piece = space.cut(stream, cargo.genes, first, first + length, -1)
+        piece = space.cut(stream, cargo.genes, first + giver, first + length, -1)
         members.changed[row] |= space.splice(stream, piece, first, members.genes, first + row)[0]
 
     def _pick_dish(self, stream: Stream, rule: str, keys: list[Floats]) -> int:
         if rule == "max":
-            return self._pick(stream, rule, np.array([key[key.argmin()] for key in keys]))
-        means = np.array([np.add.reduce(key) / len(key) for key in keys])
+            bests = [key.item(key.argmin()) for key in keys]
+            return bests.index(min(bests))
+        means = np.array([_mean(key) for key in keys])
         return self._pick(stream, "max" if rule == "ave" else rule, means)
 
     def _pick(self, stream: Stream, rule: str, key: Floats) -> int:
         if rule == "roul":
-            return int(Roulette(self.raw).choose(stream, key, 1)[0])
+            return int(roulette(stream, key, 1, self.raw).item())
         if rule == "r":
             return below(stream, len(key))
         return int(key.argmin() if rule == "max" else key.argmax())
@@ -125,3 +128,11 @@ def _common_keys(dishes: Sequence[Dish]) -> list[Floats]:
         return [dish.members.scores.ravel() for dish in dishes]
     key = Population.joined([dish.members.without_genes() for dish in dishes]).key()
     return np.split(key, np.cumsum([len(dish.members) for dish in dishes[:-1]]))
+
+
+@kernel(allocates=False, fastmath={"reassoc"})
+def _mean(key: Floats) -> float:
+    total = 0.0
+    for i in range(len(key)):
+        total += key[i]
+    return total / len(key)
