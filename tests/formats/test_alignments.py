@@ -53,7 +53,8 @@ def test_names_come_out_as_they_went_in():
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("", "is not FASTA"),
+        ("\n", "is empty"),
+        ("ACGT", "is not FASTA"),
         (">a\nAC\n>b\nAC\n>a\nAC", "duplicate names: a;"),
         ("2 2\na AC\na AC", "duplicate names: a;"),
         ("CLUSTAL\n\na AC\nb AC\na AC", "duplicate names: a;"),

@@ -77,8 +77,8 @@ def compare(family: Family, threads: int = 1) -> Evidence:
     """Compare all pairs of sequences, or a sample in a large family, and make them consistent."""
     count, residues = len(family), len(family.codes)
     partners = int(np.clip(CELLS * count / residues**2, *PARTNERS))
-    check_memory(f"aligning {count:,} sequences", 120 * residues * min(count - 1, partners))
     sampled = count > 2 * partners
+    check_memory(f"aligning {count:,} sequences", 120 * residues * (partners if sampled else count))
     distances = word_distances(family) if sampled else np.zeros((count, count), np.float32)
     chosen = sampled_partners(distances, partners) if sampled else ~np.eye(count, dtype=np.bool_)
     with _mapping(threads) as each:

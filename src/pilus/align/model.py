@@ -29,6 +29,8 @@ _NEARBY = np.exp(-0.5 * (np.arange(-3.5, 4) / 1.5) ** 2)
 class Model:
     """Log weights of a pair model. `benchmarks/align.py fit` fits PROTEIN and RNA.
 
+    DNA's were chosen on simulated families, low enough that unrelated stretches stay unaligned.
+
     Attributes
     ----------
     scale, bonus

@@ -45,6 +45,8 @@ def read_alignment(path: str | os.PathLike[str]) -> Sequences:
 def parse_sequences(text: str, source: str) -> Sequences:
     """The rows in a text, whose format is told by its first header. `source` is for messages."""
     found = _SIGNATURE.search(text)
+    if found is None and not text.strip():
+        raise InputError(f"{source} is empty; give a file of sequences")
     if found is None:
         raise InputError(
             f"{source} is not FASTA, PHYLIP, NEXUS, Clustal or Stockholm: no line starts with "
