@@ -18,6 +18,7 @@ from pilus.operators.recall import RECALLED, OpenLedger, Recalling, new_ledger
 LEDGER_ROOM = 8192
 LEADER_SHARE = 3
 MOST_GENES = 2**24
+USUAL_MEMBERS = 64
 MOST_MEMBERS = 2**14
 
 
@@ -26,8 +27,8 @@ class Restart(NamedTuple):
 
     Attributes
     ----------
-    number
-        How many times it has run before.
+    number, generations
+        How many times it has run before, and the generations of all searches so far.
     initial
         The user's genomes, for the very first search.
     best
@@ -37,12 +38,18 @@ class Restart(NamedTuple):
     space: Space
     fitness: Fitness
     number: int
+    generations: int
     initial: Genes | None
     best: Archive
 
     def grown(self, size: int, factor: float = 2.0) -> int:
-        """A first population size, grown by `factor` at each restart within what memory allows."""
-        most = max(size, min(MOST_MEMBERS, MOST_GENES // self.space.size))
+        """A first population size, grown by `factor` at each restart within what memory allows.
+
+        It grows no faster than the count of generations, or a run that is stopped by generations
+        would cost exponentially many evaluations.
+        """
+        most = min(USUAL_MEMBERS + self.generations // 2, MOST_GENES // self.space.size)
+        most = max(size, min(most, MOST_MEMBERS))
         return min(round(size * factor ** min(self.number, 100)), most)
 
     def members(self, size: int) -> int:
@@ -80,7 +87,8 @@ class Restarts:
             return None
         index = self._next(memory)
         initial = None if any(memory["runs"]) else self.initial
-        turn = Restart(self.space, self.fitness, memory["runs"][index], initial, memory["best"])
+        number, generations = memory["runs"][index], memory["generations"]
+        turn = Restart(self.space, self.fitness, number, generations, initial, memory["best"])
         search = self.methods[index].restart(turn)
         if not ledger or ledger["held"] == ledger["room"]:
             return search
@@ -95,6 +103,7 @@ class Restarts:
         (dish,) = dishes
         index, best = self._next(memory), memory["best"]
         memory["runs"][index] += 1
+        memory["generations"] += dish.generation
         memory["spent"][index] += dish.evaluations + dish.counts.get(RECALLED, 0)
         memory["ledger"] = dish.memory.get("ledger")
         if (found := dish.best).members is not None:
@@ -109,6 +118,7 @@ class Restarts:
         return {
             "runs": [0] * len(self.methods),
             "spent": [0] * len(self.methods),
+            "generations": 0,
             "leader": 0,
             "best": Archive(),
             "ledger": new_ledger(LEDGER_ROOM, combinations) if recalls else None,

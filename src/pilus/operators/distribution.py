@@ -19,9 +19,8 @@ from pilus.operators.suits import VECTORS, Suited
 from pilus.spaces.vectors import Vector
 
 CENTRES_KEPT = 4
-GROWTH = 2
 WIDENING = 4
-NOISY_GENES = 2**20
+MOST_GENES = 2**20
 WITHIN_REACH = 0.7
 
 
@@ -82,12 +81,16 @@ class Distribution(Suited):
         if noisy:
             dish.members = Population.joined([brood.take([size]), dish.members])
             dish.members = dish.members.take(np.arange(CENTRES_KEPT))
-            if stuck and size * dish.space.size < NOISY_GENES:
-                memory["size"] = GROWTH * size
             if stuck and normal:  # noise shrinks the scale until no difference can be told
                 memory["normal"]["scale"] *= WIDENING
         else:
             dish.members, dish.brood = brood, dish.members
+        # Long past the time that a covariance takes to learn, a small brood is creeping on a ridge.
+        creeping = normal and dish.generation % (500 + 3 * len(normal.loci) ** 2) == 0
+        if (stuck if noisy else creeping) and size < min(
+            dish.generation, MOST_GENES / dish.space.size
+        ):
+            memory["size"] = 2 * size
         dish.settled = bool(spent or flat or (stuck and not noisy))
         return None
 

@@ -20,15 +20,18 @@ from pilus.spaces.vectors import Bits, Integer, Vector
 SHIFTS_TRIED = 16
 DONORS_TRIED = 64
 CLIMBS = 4
+TRIALS = 200
 
 
 @dataclass(frozen=True)
 class LearnedInfection(Suited):
     """Try one change after another in every member, each kept unless it harms.
 
-    The first generations climb: each shifts every gene in turn. After that a generation learns a
-    tree of linked loci, and each of its sets is a virus that carries a random donor's genes.
-    Without `learn` the tree is random. The dish settles when a generation of viruses gains nothing.
+    The first sweeps climb: each shifts every gene in turn. After that a sweep learns a tree of
+    linked loci, and each of its sets is a virus that carries a random donor's genes. Without
+    `learn` the tree is random. The dish settles when a sweep of viruses gains nothing.
+
+    A generation ends after TRIALS trials, so that it costs about as much as a GA's.
     """
 
     learn: bool = True
@@ -36,57 +39,57 @@ class LearnedInfection(Suited):
 
     def __call__(self, dish: Dish) -> Population | None:
         memory = dish.memory.get("mixing") or self._start(dish)
-        members, space = dish.members, cast(Vector, dish.space)
-        if not dish.phase:
-            self._begin(dish, memory)
-        brood, clean = dish.brood, memory["clean"]
+        members, brood, space = dish.members, dish.brood, cast(Vector, dish.space)
         if dish.phase:
-            memory["kept"] += _judge(
+            gains = _judge(
                 members.genes[0], members.scores, members.violation,
-                brood.genes[0], brood.scores, brood.violation, memory["tried"], clean,
+                brood.genes[0], brood.scores, brood.violation, memory["tried"], memory["clean"],
             )  # fmt: skip
-        loci, spans = memory["loci"], memory["spans"]
-        if memory["climbing"] and dish.phase < len(loci):
-            _shift(
-                brood.genes[0], brood.changed, memory["tried"], clean, memory["patience"],
-                loci, dish.phase, dish.generation, space.low, space.high,
-            )  # fmt: skip
-            return brood
-        if not memory["climbing"] and dish.phase < len(spans):
-            memory["infections"] += _infect(
-                dish.stream, brood.genes[0], brood.changed, memory["tried"], memory["donors"],
-                loci[spans[dish.phase, 0] : spans[dish.phase, 1]],
-            )  # fmt: skip
-            return brood
+            if not memory["climbing"]:
+                dish.count("infections kept", gains)
+        loci, spans, turn = memory["loci"], memory["spans"], memory["turn"]
+        if turn == len(loci if memory["climbing"] else spans):
+            self._next_sweep(dish, memory)
+            return None
+        if dish.phase * len(members) >= TRIALS:
+            return None
+        memory["turn"] += 1
         if memory["climbing"]:
-            patience = memory["patience"]
-            memory["climbing"] = bool(
-                clean.min() < patience and dish.generation < CLIMBS * patience
-            )
+            _shift(
+                brood.genes[0], brood.changed, memory["tried"], memory["clean"], memory["patience"],
+                loci, turn, memory["sweeps"], space.low, space.high,
+            )  # fmt: skip
         else:
-            dish.count("infections", memory["infections"])
-            dish.count("infections kept", memory["kept"])
-            dish.settled = not memory["kept"]
-        return None
+            infected = _infect(
+                dish.stream, brood.genes[0], brood.changed, memory["tried"], memory["donors"],
+                loci[spans[turn, 0] : spans[turn, 1]],
+            )  # fmt: skip
+            dish.count("infections", infected)
+        return brood
 
     def _start(self, dish: Dish) -> Memory:
         space, size = cast(Vector, dish.space), len(dish.members)
         memory = dish.memory["mixing"] = {
             "climbing": True,
             "patience": int(np.clip((space.high - space.low).max(), 1, SHIFTS_TRIED)),
-            "clean": np.zeros(size, np.int64),  # each host's generations since its last gain
+            "clean": np.ones(size, np.int64),  # each host's sweeps since its last gain
             "tried": np.zeros(size, np.bool_),
+            "sweeps": 0,
+            "turn": 0,
+            "loci": distinct(dish.stream, space.size, space.size),
             "spans": None,
         }
         dish.breed(np.arange(size))
         return memory
 
-    def _begin(self, dish: Dish, memory: Memory) -> None:
-        memory["kept"] = memory["infections"] = 0
-        memory["clean"] += 1
-        if memory["climbing"]:
-            memory["loci"] = distinct(dish.stream, dish.space.size, dish.space.size)
-        else:
+    def _next_sweep(self, dish: Dish, memory: Memory) -> None:
+        idle, patience = memory["clean"].min(), memory["patience"]
+        if idle and not memory["climbing"]:
+            dish.settled = True
+            return
+        memory.update(turn=0, sweeps=memory["sweeps"] + 1, clean=memory["clean"] + 1)
+        memory["climbing"] &= bool(idle < patience and memory["sweeps"] < CLIMBS * patience)
+        if not memory["climbing"]:
             memory["donors"] = donors = dish.members.genes[0].copy()
             memory["loci"], spans = linkage_sets(dish.stream, donors, self.learn)
             memory["spans"] = spans[distinct(dish.stream, len(spans), len(spans))]
@@ -95,7 +98,7 @@ class LearnedInfection(Suited):
 @kernel
 def _shift(
     trials: Array, changed: Flags, tried: Flags, clean: Ints, patience: int,
-    loci: Ints, turn: int, generation: int, low: Floats, high: Floats,
+    loci: Ints, turn: int, sweeps: int, low: Floats, high: Floats,
 ) -> None:  # fmt: skip
     """Move one gene of each host that still climbs, around its range: by 1, -1, 2, -2 and so on."""
     for row in range(len(trials)):
@@ -103,7 +106,7 @@ def _shift(
         others = int(high[locus] - low[locus])
         changed[row] = tried[row] = others > 0 and clean[row] <= patience
         if tried[row]:
-            nth = (generation - 1) % min(others, SHIFTS_TRIED)
+            nth = sweeps % min(others, SHIFTS_TRIED)
             step = (nth // 2 + 1) * (1 - 2 * (nth % 2))
             trials[row, locus] = low[locus] + (trials[row, locus] - low[locus] + step) % (
                 others + 1

@@ -24,8 +24,9 @@ def run_page(
     with style():
         sections = [Section("Result", code="\n".join(record["summary"])), *own(record, data)]
         if len(history):
+            text = "Of the first objective." if "reference" in record else ""
             sections += [
-                Section("Convergence", figure=convergence(history, record["maximized"])),
+                Section("Convergence", text, figure=convergence(history, record["maximized"])),
                 _diversity(history),
             ]
         if record["flow"]:

@@ -1,0 +1,57 @@
+"""Running every kernel of `minimize` once, so that it is compiled and cached."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from pilus.algorithms.adaptive import CMAES, DE, GOMEA, Annealing
+from pilus.algorithms.genetic import GA, PETRI, RIGA, VEGA
+from pilus.algorithms.nsga2 import NSGA2
+from pilus.api.optimize import minimize, optimize
+from pilus.numerics.hypervolume import hypervolume
+from pilus.operators.crossover import SBX, OnePoint
+from pilus.operators.mutation import Gaussian, Swap
+from pilus.operators.selection import Rank
+from pilus.problems import PROBLEMS
+from pilus.spaces.mixed import Mixed
+from pilus.spaces.permutation import Permutation
+from pilus.spaces.vectors import Bits, Integer, Real
+
+_EVERY_SPACE = (
+    GA(size=8, selection=Rank(), survival="steady"),
+    PETRI(size=8, dishes=2, payload="segment"),
+    RIGA(size=8),
+    VEGA(size=8),
+    NSGA2(size=8),
+)
+_VECTORS = CMAES(), DE(), GA(size=8, crossover=OnePoint())
+_NUMBERS = GA(size=8, crossover=SBX(), mutation=Gaussian())
+
+
+def warm_up() -> None:
+    """Run each algorithm on each type of gene that it suits, and each built-in problem."""
+    suited: dict[Any, tuple[Any, ...]] = {
+        Bits(20): (*_VECTORS, GOMEA(size=8)),
+        Integer(0, 3, 20): (*_VECTORS, _NUMBERS, GOMEA(size=8)),
+        Integer(0, 1, 20): (CMAES(),),
+        Real(0, 1, 20): (*_VECTORS, _NUMBERS),
+        Mixed({"bits": Bits(20), "whole": Integer(0, 9)}): (CMAES(),),
+        Permutation(20): (Annealing(), GA(size=8, mutation=Swap())),
+    }
+    for space, algorithms in suited.items():
+        for algorithm in (*algorithms, *_EVERY_SPACE):
+            generations = 15 if isinstance(algorithm, GOMEA) else 2
+            minimize(_rugged, space, algorithm=algorithm, max_generations=generations, seed=0)
+    for make in PROBLEMS.values():
+        problem = make()
+        optimize(problem, max_evaluations=300, seed=0)
+        problem(np.zeros(problem.space.size))
+    for objectives in 2, 5:
+        hypervolume(np.zeros((1, objectives)), np.ones(objectives))
+
+
+def _rugged(genome: Any) -> float:
+    values = genome["bits"] if isinstance(genome, dict) else genome
+    return float(np.sin(values @ np.arange(len(values))))
