@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -88,7 +89,9 @@ def test_scan_prints_sites_and_states_its_background(capsys):
     assert "A 0.2500" in errors
     head, *sites = rows(out)
     (genome,) = read_fasta("genome.fa").sequences
-    assert len(sites) > 300
+    assert "Gal4 can have no site" in errors
+    peaks = " ".join(read_fasta("peaks.fa").sequences)
+    assert len(sites) >= len(re.findall("[AG]TGA[CG]TCA[CT]", peaks)) > 200
     for site in (dict(zip(head, site, strict=True)) for site in sites):
         match = genome[int(site["genome_start"]) : int(site["genome_end"])]
         assert site["match"] == (match if site["genome_strand"] == "+" else mirror(match))

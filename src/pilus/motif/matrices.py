@@ -28,7 +28,6 @@ class Best(NamedTuple):
 
     scores: Ints
     places: Ints
-    reverse: Flags
     windows: Ints
 
 
@@ -56,7 +55,7 @@ def best_sites(bases: Bases, rows: Ints, weights: Ints, both: bool) -> Best:
         bases.words, bases.starts, rows, _tables(weights, both), len(weights), marks, windows
     )
     places = bases.starts[rows] + ((marks & 0xFFFFFFFF) >> 1)
-    return Best(marks >> 32, places, (marks & 1).astype(np.bool_), windows)
+    return Best(marks >> 32, places, windows)
 
 
 def all_sites(bases: Bases, weights: Ints, threshold: int, both: bool) -> Hits:

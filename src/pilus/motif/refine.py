@@ -14,7 +14,7 @@ from pilus.motif.bases import UNKNOWN
 from pilus.motif.contrast import GROUPS, TEST, Contrast
 from pilus.motif.matrices import BIT, Best, best_sites, log_odds
 from pilus.motif.strings import MIXES
-from pilus.numerics.arrays import Array, Flags, Floats, Ints, Stream
+from pilus.numerics.arrays import Array, Floats, Ints, Stream
 from pilus.numerics.jit import kernel
 
 PASSES = 8
@@ -22,7 +22,7 @@ SHORTEST = 4
 LEVEL = BIT // 10
 """The spacing of the thresholds that are tried."""
 
-CHANCE_NATS = 4.0
+CHANCE_NATS = 5.0
 """What a column must tell over all sites to count. By chance it tells 1.5 on average."""
 
 FAINT_NATS = 0.03
@@ -75,8 +75,8 @@ def fit(contrast: Contrast, counts: Floats, longest: int) -> Fit:
     near = (shares > 0.01) & (contrast.groups == TEST)
     shares = shares[near]
     if (sites := float(shares.sum())) >= 1:
-        width, flank = len(counts), max(longest - len(counts), 2)
-        around = site_counts(contrast, best.places[near], best.reverse[near], shares, width, flank)
+        flank = max(longest - len(counts), 2)
+        around = site_counts(contrast, best.places[near], shares, weights, flank)
         local = background + np.einsum(
             "ij,i", contrast.bases.tallies[contrast.rows[near], :4], shares
         )
@@ -104,11 +104,16 @@ def converged(before: Floats, after: Floats) -> bool:
 
 
 def site_counts(
-    contrast: Contrast, places: Ints, reverse: Flags, shares: Floats, width: int, flank: int = 0
+    contrast: Contrast, places: Ints, shares: Floats, weights: Ints, flank: int = 0
 ) -> Floats:
-    """The bases of some sites by column, with flanks as far as the first unknown base."""
-    counts = np.zeros((width + 2 * flank, 4))
-    _count_sites(contrast.bases.codes, places, reverse, shares, width, counts)
+    """The bases of some sites by column, with flanks as far as the first unknown base.
+
+    A site's share is split between the strands by their odds. There are two matrices: in the
+    second, no base has a say in its own strand. A palindrome's chance flanks seem to tell
+    something in the first, since the strands were sorted by them.
+    """
+    counts = np.zeros((2, len(weights) + 2 * flank, 4))
+    _count_sites(contrast.bases.codes, places, shares, weights, contrast.both, counts)
     return counts
 
 
@@ -167,8 +172,9 @@ def _information(counts: Floats, background: Floats) -> Floats:
 
 
 def _trimmed(counts: Floats, background: Floats, sites: float, longest: int) -> Floats:
-    """The run of at most `longest` columns that tells most, as counts of `sites` each."""
-    gains = _information(counts, background) - CHANCE_NATS - FAINT_NATS * sites
+    """Of `site_counts`, the run of at most `longest` columns that tells most, filled to `sites`."""
+    counts, blind = counts
+    gains = _information(blind, background) - CHANCE_NATS - FAINT_NATS * sites
     totals = np.append(0.0, gains.cumsum())
     ends = np.arange(len(totals))
     widths = ends - ends[:, None]
@@ -181,18 +187,27 @@ def _trimmed(counts: Floats, background: Floats, sites: float, longest: int) -> 
 
 @kernel
 def _count_sites(
-    codes: Array, places: Ints, reverse: Flags, shares: Floats, width: int, counts: Floats
+    codes: Array, places: Ints, shares: Floats, weights: Ints, both: bool, counts: Floats
 ) -> None:
-    flank = (len(counts) - width) // 2
+    width, last = len(weights), counts.shape[1] - 1
+    flank = (last + 1 - width) // 2
+    votes = np.zeros(last + 1, np.int64)
     for k in range(len(places)):
-        first = places[k]
+        first, lead = places[k], 0
+        for i in range(width):
+            code = codes[first + i]
+            votes[flank + i] = weights[i, code] - weights[width - 1 - i, 3 - code]
+            lead += votes[flank + i]
+        reverse = shares[k] / (1.0 + 2.0 ** (lead / BIT)) if both else 0.0
         while first > max(places[k] - flank, 0) and codes[first - 1] != UNKNOWN:
             first -= 1
         for i in range(first, places[k] + width + flank):
-            if codes[i] == UNKNOWN:
+            code, column = codes[i], i - places[k] + flank
+            if code == UNKNOWN:
                 break
-            column = i - places[k] + flank
-            if reverse[k]:
-                counts[len(counts) - 1 - column, 3 - codes[i]] += shares[k]
-            else:
-                counts[column, codes[i]] += shares[k]
+            blind = reverse
+            if both and votes[column] and abs(lead - votes[column]) < 6 * BIT:
+                blind = shares[k] / (1.0 + 2.0 ** ((lead - votes[column]) / BIT))
+            for matrix, share in enumerate((reverse, blind)):
+                counts[matrix, column, code] += shares[k] - share
+                counts[matrix, last - column, 3 - code] += share

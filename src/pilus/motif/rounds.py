@@ -33,8 +33,9 @@ from pilus.operators.transduction import Transduction
 FAILURES = 2
 """The rounds in a row without a significant motif that end the run."""
 
+SHUFFLES = 4
 SHUFFLED_BASES = 200_000
-"""A set of fewer bases is shuffled up to four times, for a steadier comparison."""
+"""A set of fewer bases is shuffled up to SHUFFLES times, for a steadier comparison."""
 
 _LETTER_COST = np.where(np.arange(16) == ANY, 0.1, 1.0) * (np.arange(16) > 0)
 
@@ -78,13 +79,22 @@ class Sample:
         """
         is_test = self.groups == TEST
         test, stream = self.bases.where(is_test), new_stream(number)
-        copies = self.shuffle * min(-(-SHUFFLED_BASES // len(test.codes)), 4)
-        bases = Bases.joined([self.bases, *(shuffled(stream, test) for _ in range(copies))])
-        groups = np.append(self.groups, np.full(copies * len(test), SHUFFLED))
+        copies = self.shuffle * min(-(-SHUFFLED_BASES // len(test.codes)), SHUFFLES)
+        parts = [self.bases, *(shuffled(stream, test) for _ in range(copies))]
         held = np.append(self.held, np.tile(self.held[is_test], copies))
+        if self.shuffle and is_test.all():  # with no control to limit it, the test gains power
+            held_test = test.where(self.held)
+            parts += [shuffled(stream, held_test) for _ in range(SHUFFLES - copies)]
+        bases = Bases.joined(parts)
+        groups = np.append(self.groups, np.full(len(bases) - len(self.groups), SHUFFLED))
+        extra = np.arange(len(held), len(bases))
         training, tested, whole = (
-            Contrast(bases, np.flatnonzero(x), groups[x], self.both)
-            for x in (~held, held, held | ~held)
+            Contrast(bases, rows, groups[rows], self.both)
+            for rows in (
+                np.flatnonzero(~held),
+                np.append(np.flatnonzero(held), extra),
+                np.arange(len(held)),
+            )
         )
         return training, tested, whole
 

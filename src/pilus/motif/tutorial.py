@@ -95,8 +95,8 @@ class Tutorial:
         weights = (ALLOWED[letters[letters > 0]] - 1) * BIT
         best = best_sites(contrast.bases, contrast.rows, weights, contrast.both)
         hit = (best.scores >= 0) & (contrast.groups == TEST)
-        places, reverse = best.places[hit], best.reverse[hit]
-        counts = site_counts(contrast, places, reverse, np.ones(len(places)), len(weights))
+        # So heavy a cost of a mismatch leaves no share to a strand that has one.
+        counts = site_counts(contrast, best.places[hit], np.ones(hit.sum()), 60 * weights)[0]
         return {
             "string": spell(letters),
             "log_p": math.nan,
