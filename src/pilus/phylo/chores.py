@@ -159,7 +159,7 @@ def publish(dish: Dish, tree: Tree, value: float) -> None:
 def schedule(dish: Dish, nodes: Flags, radius: int) -> None:
     """Have the next climb start from these nodes of the trial, and those within a radius."""
     agenda = np.full(len(nodes), DONE, np.int8)
-    for node in np.flatnonzero(nodes):
+    for node in np.flatnonzero(nodes).tolist():
         flag_near(trial(dish).links, node, radius, agenda)
     agenda[agenda != DONE] = DUE
     dish.memory["agenda"] = agenda

@@ -64,16 +64,15 @@ def phylogram(tree: Nodes) -> Figure:
         if node
     ]
     named, width = count[0] <= MOST_NAMED, max(max(x), 1e-8)
-    figure, axes = _canvas(0.15 * count[0] + 0.8 if named else 12.0, lines)
+    figure, axes = _canvas(0.18 * count[0] + 0.8 if named else 12.0, lines)
     for node, label in enumerate(tree.labels if named else ()):
         if not children[node]:
             axes.text(x[node] + 0.006 * width, y[node], _short(label), size=8, va="center")
         elif label:
-            place = x[node] - 0.003 * width, y[node] - 0.05
-            axes.text(*place, label, size=6, ha="right", va="bottom", color=SUPPORT_INK)
+            axes.text(x[node] + 0.004 * width, y[node], label, size=6, va="center", c=SUPPORT_INK)
     longest = max(len(_short(label)) for label in tree.labels) * named
     room = width / (1 - min(0.009 * longest + 0.02, 0.55))
-    axes.set(xlim=(-0.07 * room, room * 1.03), ylim=(count[0] * 1.01 + 3, -1 - 0.01 * count[0]))
+    axes.set(xlim=(-0.02 * room, room * 1.03), ylim=(count[0] * 1.01 + 3, -1 - 0.01 * count[0]))
     _scale_bar(axes, 0.0, count[0] * 1.005 + 1.2, width)
     return figure
 
@@ -93,8 +92,8 @@ def star(tree: Nodes) -> Figure:
         if count[node] == 1:
             left = math.cos(angles[node]) < 0
             axes.text(
-                *points[node], f" {_short(tree.labels[node], 20)} ", size=8, va="center",
-                ha="right" if left else "left", rotation_mode="anchor",
+                points[node, 0], points[node, 1], f" {_short(tree.labels[node], 20)} ",
+                size=8, va="center", ha="right" if left else "left", rotation_mode="anchor",
                 rotation=math.degrees(angles[node]) + 180 * left,
             )  # fmt: skip
     width = max(np.ptp(points, axis=0).max(), 1e-8)

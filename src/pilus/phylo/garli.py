@@ -29,7 +29,7 @@ LIMITS = Stops(max_generations=5_000_000, max_time=5e6)
 KINDS = "NNI", "SPR", "limited SPR", "model", "branch lengths"
 MOVE_PRIORS, CLASS_PRIORS = np.array([0.1, 0.3, 0.6]), np.array([1.0, 0.05, 0.2])
 INTERVAL, WINDOW, FIRST_ADAPTATION = 100, 500, 300
-PRECISIONS = np.linspace(0.5, 0.01, 11)
+PRECISIONS = tuple(0.5 - 0.049 * step for step in range(11))
 SHAPE = 1000.0
 SIGNIFICANT, LEAST_RECENT_GAIN = 0.01, 0.05
 HOPELESS, FIT_RADIUS, LIMITED_RADIUS = 50.0, 10, 6

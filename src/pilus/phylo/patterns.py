@@ -85,13 +85,13 @@ def compress(names: Sequence[str], rows: Sequence[str], protein: bool, source: s
     whole = columns.view(np.dtype((np.void, columns.strides[0]))).ravel()
     _, first, weights = np.unique(whole, return_index=True, return_counts=True)
     telling = (columns[first] != anything).any(axis=1)
-    codes, weights = np.ascontiguousarray(columns[first[telling]].T), weights[telling]
-    letters = np.unique(table)[1:]
-    counts = np.zeros(len(letters))
-    for row_codes in codes:
-        counts += np.bincount(letters.searchsorted(row_codes), weights, len(letters))
-    frequencies = _frequencies(state_flags(letters[:-1], len(states)), counts[:-1])
-    return Patterns(codes, weights.astype(float), np.bitwise_and.reduce(codes), frequencies)
+    distinct, weights = np.ascontiguousarray(columns[first[telling]].T), weights[telling]
+    used = np.unique(table)[1:]
+    counts = np.zeros(len(used))
+    for own in distinct:
+        counts += np.bincount(used.searchsorted(own), weights, len(used))
+    frequencies = _frequencies(state_flags(used[:-1], len(states)), counts[:-1])
+    return Patterns(distinct, weights.astype(float), np.bitwise_and.reduce(distinct), frequencies)
 
 
 def state_flags(codes: Array, states: int) -> Floats:
@@ -107,4 +107,4 @@ def _frequencies(flags: Floats, counts: Floats) -> Floats:
         shares = flags * frequencies
         frequencies = (shares * (counts / shares.sum(axis=1))[:, None]).sum(axis=0)
         frequencies = np.maximum(frequencies / frequencies.sum(), LEAST_FREQUENCY)
-    return frequencies / frequencies.sum()
+    return np.asarray(frequencies / frequencies.sum())
