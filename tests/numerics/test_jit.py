@@ -1,6 +1,11 @@
 import os
+import pickle
 import subprocess
 import sys
+
+import cloudpickle
+
+import pilus
 
 CALLEE = "from pilus.numerics.jit import kernel\n@kernel\ndef inner():\n    return {}\n"
 SCRIPT = """
@@ -28,3 +33,10 @@ def test_the_cache_notices_an_edited_callee_and_a_first_run_says_so(tmp_path):
     assert run() == ("1", False)
     (tmp_path / "callee.py").write_text(CALLEE.format(22))
     assert run() == ("22", True)
+
+
+def test_a_kernel_travels_by_name():
+    fitness = pilus.problems.rastrigin(3).fitness
+    sent = cloudpickle.dumps(fitness)
+    assert pickle.loads(sent).batch is fitness.batch
+    assert len(sent) < 1000

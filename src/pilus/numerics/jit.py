@@ -58,6 +58,9 @@ def kernel(
             compiled.get_call_template = lambda arguments, keywords: template(
                 tuple(map(numba.types.unliteral, arguments)), keywords
             )
+            if function.__module__.startswith("pilus.") and "." not in function.__qualname__:
+                # Pickled by name, a kernel is found in a worker's cache, not compiled again.
+                compiled.__reduce_ex__ = lambda protocol: function.__name__
             with contextlib.suppress(RuntimeError):  # no folder is writable: run uncached
                 compiled._cache = _Cache(function)
         return compiled
