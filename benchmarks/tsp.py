@@ -133,8 +133,8 @@ def transfer(runs=20):
     found = {
         name: np.array(ours(points, seeds, max_evaluations=30_000, **options)[0])
         for name, options in {
-            "4 dishes of 15, transfer": {"dishes": 4, "population": 15},
-            "4 dishes of 15, none": {"dishes": 4, "population": 15, "transfer": False},
+            "4 dishes of 15, transfer": {"dishes": 4, "population": 15, "transfer": True},
+            "4 dishes of 15, none": {"dishes": 4, "population": 15},
             "1 dish of 60": {"population": 60},
         }.items()
     }

@@ -52,6 +52,8 @@ def test_tables_of_points(read, text, options, metric):
     [
         (",a,b,c\na,0,1,2\nb,1,0,3\nc,2,3,0", "abc"),
         (",x,y,z\nx,0,1,2\ny,1,0,3\nz,2,3,0", "xyz"),
+        ("c,a,from,b\n2,0,a,1\n3,1,b,0\n0,2,c,3", "abc"),
+        (",0,1,2\n0,0,1,2\n1,1,0,3\n2,2,3,0", "012"),
         ("a,b,c\n0,1,2\n1,0,3\n2,3,0", "abc"),
         ("0 1 2\n1 0 3\n2 3 0", "123"),
     ],

@@ -72,7 +72,9 @@ def test_neighbour_lists_are_sorted_and_hold_the_nearest(limit, monkeypatch):
     assert (np.diff(lengths) > 0).all()
 
 
-def test_neighbour_lists_join_far_clusters():
+@pytest.mark.parametrize("limit", [4000, 10], ids=["all pairs", "tree"])
+def test_neighbour_lists_join_far_clusters(limit, monkeypatch):
+    monkeypatch.setattr(neighbours, "ALL_PAIRS_LIMIT", limit)
     points = np.random.default_rng(2).random((100, 2))
     points[50:] += 1000
     cities = neighbours.neighbours_of(metric_of("euclidean", points), 100).cities

@@ -118,7 +118,7 @@ def test_huge_forbidden_edges_cost_no_precision():
     "options",
     [
         {"population": 20},
-        {"population": 10, "dishes": 3, "start": 5},
+        {"population": 10, "dishes": 3, "transfer": True, "start": 5},
         {"algorithm": "plain", "population": 30, "dishes": 2, "max_generations": 12, "end": 1},
     ],
     ids=["eax", "dishes", "plain"],
@@ -136,8 +136,8 @@ def test_the_length_of_a_stretch_does_not_matter(monkeypatch):
 
 def test_paths_move_between_dishes():
     options = {"population": 10, "dishes": 3, "seed": 1}
-    assert len(solve(points_of(300), **options).transfers) >= 3
-    assert len(solve(points_of(300), transfer=False, **options).transfers) == 0
+    assert len(solve(points_of(300), transfer=True, **options).transfers) >= 3
+    assert len(solve(points_of(300), **options).transfers) == 0
 
 
 @pytest.mark.parametrize("stop", [{"max_evaluations": 1}, {"max_time": 1e-6}])

@@ -26,7 +26,7 @@ def tsp(
     population: int | None = None,
     offspring: int | None = None,
     dishes: int = 1,
-    no_transfer: bool = False,
+    transfer: bool = False,
     limits: Limits = LIMITS,
     common: Common = COMMON,
 ) -> int:
@@ -53,13 +53,13 @@ def tsp(
     algorithm
         eax, or plain for a GA with order crossover and swaps.
     population
-        The members of each dish. By default eax has some 300 in all, or what --max-time allows.
+        The members of each dish. By default eax has some 350 in all, or what --max-time allows.
     offspring
         The children of each pair; for plain, of a generation.
     dishes
         Separate populations, which --workers run side by side.
-    no_transfer
-        Move no paths between the dishes.
+    transfer
+        Move paths between the dishes.
     """
     from pilus.tsp import solve
 
@@ -70,6 +70,6 @@ def tsp(
         lambda options: solve(
             file, metric=metric, columns=columns, names=names, start=start, end=end,
             open_path=open_path, initial=initial, algorithm=algorithm, population=population,
-            offspring=offspring, dishes=dishes, transfer=not no_transfer, **options,
+            offspring=offspring, dishes=dishes, transfer=transfer, **options,
         ),
     )  # fmt: skip

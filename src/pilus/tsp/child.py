@@ -79,7 +79,7 @@ def _rank(cuts: Array, count: int, position: int) -> int:
     rank = np.int32(0)
     for k in range(count):
         rank = np.int32(rank + (cuts[k] < np.int32(position)))
-    return np.int64(rank)  # type: ignore[return-value]
+    return int(np.int64(rank))
 
 
 @kernel(inline=True, allocates=False)
@@ -161,8 +161,8 @@ def _cheapest_join(
                 hits[np.uint32(found)] = a * WIDTH + k
                 found += 2.0 * near.lengths[a, k] - longest[near.cities[a, k]] < room
         for i in range(found):
-            a, k = np.uint32(hits[i] // WIDTH), np.uint32(hits[i] % WIDTH)
-            c = near.cities[a, k]
+            a, entry = np.uint32(hits[i] // WIDTH), np.uint32(hits[i] % WIDTH)
+            c = near.cities[a, entry]
             b0, b1, d0, d1 = links[a, 0], links[a, 1], links[c, 0], links[c, 1]
             ab0, ab1 = distance(metric, a, b0), distance(metric, a, b1)
             cd0, cd1 = distance(metric, c, d0), distance(metric, c, d1)
@@ -171,7 +171,7 @@ def _cheapest_join(
                 distance(metric, b1, d0) - ab1 - cd0, distance(metric, b1, d1) - ab1 - cd1,
             )  # fmt: skip
             low, high = min(costs[0], costs[1]), min(costs[2], costs[3])
-            cost = near.lengths[a, k] + min(low, high)
+            cost = near.lengths[a, entry] + min(low, high)
             if cost < least:
                 least, second = cost, costs[1] < costs[0] if low <= high else costs[3] < costs[2]
                 changes[count, 0], changes[count, 1] = a, b0 if low <= high else b1

@@ -155,6 +155,11 @@ def _checked(values: Floats, metric: str, where: Callable[[int, int], str]) -> C
 def _from_table(
     table: Table, metric: str | None, columns: Sequence[str] | None, names: str | None
 ) -> Cities:
+    if columns is None and metric in (None, "matrix") and (labels := _row_labels(table)):
+        places = [table.names.index(label) for label in labels]
+        values = np.column_stack([table.numbers(place) for place in places])
+        cities = _checked(values, "matrix", lambda row, column: table.where(row, places[column]))
+        return replace(cities, names=labels)
     if columns is None:
         places, metric = _guess_columns(table, metric)
     else:
@@ -179,6 +184,16 @@ def _from_table(
     return replace(cities, names=table.names) if metric == "matrix" and table.headed else cities
 
 
+def _row_labels(table: Table) -> list[str]:
+    """The cells of a column that names other columns, each once, as that of a matrix does."""
+    if table.headed and 1 < len(table) < len(table.names):
+        for place in sorted(range(len(table.names)), key=table.number_share)[:3]:
+            labels = table.text(place)
+            if len(set(labels) & set(table.names)) == len(labels):
+                return labels
+    return []
+
+
 def _headed(table: Table, pattern: str, among: Sequence[int] | None = None) -> list[int]:
     """The columns whose name is one of some words; failing that, has one of them in it."""
     places = range(len(table.names)) if among is None else among
@@ -192,8 +207,7 @@ def _headed(table: Table, pattern: str, among: Sequence[int] | None = None) -> l
 def _guess_columns(table: Table, metric: str | None) -> tuple[list[int], str]:
     """The columns that hold coordinates or distances, and the metric."""
     count, width = len(table), len(table.names)
-    labelled = 1 < count == width - 1 and table.text(0) == table.names[1:]
-    if metric != "matrix" and not labelled:
+    if metric != "matrix":
         globe = _headed(table, _LATITUDE), _headed(table, _LONGITUDE)
         plane = _headed(table, _X), _headed(table, _Y)
         if all(len(found) == 1 for found in globe) and (metric in (None, *GLOBE) or not plane[0]):
@@ -207,7 +221,6 @@ def _guess_columns(table: Table, metric: str | None) -> tuple[list[int], str]:
         diagonal = [table.numbers(place)[row] for row, place in enumerate(square)]
         metric = None if any(diagonal) else "matrix"
     if metric == "matrix":
-        _check_labels(table, square)
         return square or list(range(width)), metric
     numeric = [place for place in range(width) if table.number_share(place) > 0.5]
     if len(numeric) == 3 and (np.diff(table.numbers(numeric[0])) == 1).all():
@@ -215,8 +228,8 @@ def _guess_columns(table: Table, metric: str | None) -> tuple[list[int], str]:
     if len(numeric) != 2 or (table.headed and metric is None):
         raise InputError(
             f"{table.source}: cannot tell which columns hold the coordinates; head them x and y, "
-            f"or latitude and longitude, or name them with --columns (it has "
-            f"{', '.join(table.names[:20])})"
+            f"or latitude and longitude, or name two of {', '.join(table.names[:20])} with "
+            "--columns. A matrix must be square, with zeros on its diagonal"
         )
     values = np.abs([table.numbers(place) for place in numeric])
     if metric is None and (values % 1).any() and 1 < values.max() <= 180:
@@ -225,11 +238,3 @@ def _guess_columns(table: Table, metric: str | None) -> tuple[list[int], str]:
             "and y, or latitude and longitude, or give --metric"
         )
     return numeric, metric or "euclidean"
-
-
-def _check_labels(table: Table, square: list[int]) -> None:
-    """Refuse a matrix whose rows name the cities in another order than its columns."""
-    if table.headed and square[:1] == [1]:
-        down, across = table.text(0), table.names[1:]
-        if down != across and sorted(down) == sorted(across):
-            raise InputError(f"{table.source}: put the rows in the order of the columns")

@@ -9,6 +9,7 @@ import numpy as np
 from pilus.numerics.arrays import Array, Ints, Stream
 from pilus.numerics.jit import kernel
 from pilus.numerics.streams import below, bits
+from pilus.tsp.metric import Index
 
 TABU_PATIENCE = 20
 TABU_TENURE = 10
@@ -74,7 +75,7 @@ def new_blocks(size: int) -> Blocks:
 
 
 @kernel(inline=True, allocates=False)
-def _open_edges(links: Array, row: int, mate: int, city: int, spent: int) -> int:
+def _open_edges(links: Array, row: Index, mate: Index, city: Index, spent: int) -> int:
     """A bit for each of a city's edges in tour `row` that is unspent and not in tour `mate`."""
     one, other = links[mate, city, 0], links[mate, city, 1]
     low, high = links[row, city, 0], links[row, city, 1]
@@ -110,7 +111,7 @@ def trace(stream: Stream, links: Array, a: int, b: int, most: int, found: Cycles
             spent[city] |= 1 << (shift + side)
             spent[after] |= 1 << (shift + (links[row, after, 1] == city))
             step, city, row, mate = step + 1, after, mate, row
-            earlier = np.int64(seen[city, step & 1])
+            earlier = int(np.int64(seen[city, step & 1]))
             path[np.uint32(step)] = city
             closed = (earlier < step) & (path[earlier] == city) & ((step - earlier) & 1 == 0)
             seen[city, step & 1] = earlier if closed else step

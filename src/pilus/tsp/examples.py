@@ -40,5 +40,5 @@ def warm_up() -> None:
     for algorithm in "eax", "plain":
         solve(
             list(US_CITIES.values()), algorithm=algorithm, population=20, dishes=2, seed=1,
-            max_generations=5, progress=False,
+            transfer=True, max_generations=5, progress=False,
         )  # fmt: skip

@@ -32,7 +32,7 @@ def solve(
     population: int | None = None,
     offspring: int | None = None,
     dishes: int = 1,
-    transfer: bool = True,
+    transfer: bool = False,
     **options: Unpack[RunOptions],
 ) -> TourResult:
     """Find a shortest closed tour, or open path, through some cities.
@@ -61,12 +61,14 @@ def solve(
         "eax", or "plain" for a GA with order crossover and swaps.
     population, offspring
         The members of each dish, and the children of each pair (for "plain", of a generation).
-        By default "eax" shares some 300 members among the dishes, or what `max_time` allows.
+        By default "eax" shares some 350 members among the dishes, or what `max_time` allows.
     dishes, transfer
         Separate populations, which workers run side by side; and whether they exchange paths.
     """
     check_option("algorithm", algorithm, ("eax", "plain"))
     check_count("dishes", dishes)
+    if transfer and dishes < 2:
+        raise InputError("transfer needs 2 dishes or more")
     for name, value, least in ("population", population, 2), ("offspring", offspring, 1):
         if value is not None:
             check_count(name, value, least)
@@ -79,7 +81,6 @@ def solve(
         raise InputError("an open path cannot end at its start; leave one of the two out")
     tour = None if initial is None else _tour(initial, len(cities))
     space = Tours.of(cities, closed, first, last)
-    transfer = bool(transfer) and dishes > 1
     # A population that was sized to the time is no setting, so a run resumes with more time.
     settings = {
         "cities": cities.values, "metric": cities.metric, "closed": closed, "start": first,

@@ -7,7 +7,7 @@ import numpy as np
 from pilus.numerics.arrays import Array, Stream
 from pilus.numerics.jit import kernel
 from pilus.numerics.streams import below, uniform
-from pilus.tsp.metric import NONE, Metric, distance
+from pilus.tsp.metric import NONE, Index, Metric, distance
 from pilus.tsp.neighbours import WIDTH, Neighbours
 
 NOISE = 1e-14
@@ -57,7 +57,7 @@ def walk(stream: Stream, metric: Metric, near: Neighbours, order: Array, detour:
 
 
 @kernel(inline=True, allocates=False)
-def _visit(ring: Array, free: Array, city: int) -> None:
+def _visit(ring: Array, free: Array, city: Index) -> None:
     before, after = ring[city, 0], ring[city, 1]
     ring[before, 1], ring[after, 0], free[city] = after, before, False
 
@@ -92,13 +92,13 @@ def improve(
 
 
 @kernel(inline=True, allocates=False)
-def _beside(order: Array, place: Array, city: int, way: int) -> int:
+def _beside(order: Array, place: Array, city: Index, way: int) -> Index:
     at = place[city] + way
-    return np.int64(order[0 if at == len(order) else at])  # type: ignore[return-value]
+    return np.int64(order[0 if at == len(order) else at])
 
 
 @kernel(inline=True, allocates=False)
-def _between(place: Array, first: int, city: int, last: int, way: int) -> bool:
+def _between(place: Array, first: Index, city: Index, last: Index, way: int) -> bool:
     """Whether a city lies on the path from `first` to `last`, going one way."""
     if way < 0:
         first, last = last, first
@@ -108,7 +108,7 @@ def _between(place: Array, first: int, city: int, last: int, way: int) -> bool:
 
 @kernel(inline=True, allocates=False)
 def _move(
-    metric: Metric, near: Neighbours, order: Array, place: Array, t1: int, moved: Array
+    metric: Metric, near: Neighbours, order: Array, place: Array, t1: Index, moved: Array
 ) -> int:
     """Make the first improving move that removes an edge of t1, and return its steps, or 0.
 
@@ -153,7 +153,7 @@ def _move(
 
 
 @kernel(inline=True, allocates=False)
-def _note(moved: Array, t1: int, t2: int, t3: int, t4: int, t5: int, t6: int) -> None:
+def _note(moved: Array, t1: Index, t2: Index, t3: Index, t4: Index, t5: Index, t6: Index) -> None:
     moved[0], moved[1], moved[2], moved[3], moved[4], moved[5] = t1, t2, t3, t4, t5, t6
 
 
@@ -169,7 +169,7 @@ def _exchange_three(order: Array, place: Array, moved: Array, turn: int, side: i
 
 
 @kernel(allocates=False)
-def _exchange(order: Array, place: Array, a: int, b: int, c: int, d: int) -> int:
+def _exchange(order: Array, place: Array, a: Index, b: Index, c: Index, d: Index) -> int:
     """Replace a-b and c-d, which point the same way, by a-c and b-d; reverse the shorter side."""
     size = len(order)
     if _beside(order, place, a, 1) != b:

@@ -14,7 +14,7 @@ from pilus.tsp.space import Length, Tours
 from pilus.tsp.steps import EdgeAssembly, Seed
 
 OFFSPRING = 12
-POPULATION = 300
+POPULATION = 350
 SMALL_CELLS = 190_000
 SMALL_POPULATION = 500
 LEAST_POPULATION = 4

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -15,6 +15,9 @@ KINDS = "euclidean", "EUC_2D", "CEIL_2D", "ATT", "matrix", "GEO", "great-circle"
 EUCLIDEAN, EUC_2D, CEIL_2D, ATT, MATRIX, GEO, GREAT_CIRCLE = range(len(KINDS))
 EARTH_KM = 6371.0088
 NONE = -1
+
+Index: TypeAlias = int | np.integer[Any]
+"""Kernels cast an index to unsigned where that spares Numba's test for a negative one."""
 
 
 class Metric(NamedTuple):
@@ -51,7 +54,7 @@ def metric_of(kind: str, values: Floats) -> Metric:
         values = unit_vectors(*np.radians(values).T)
     if code != MATRIX:
         values = np.pad(values, [(0, 0), (0, 3 - values.shape[1])])
-    return Metric(code, np.require(values, np.float64, "CW"), len(values))
+    return Metric(code, np.require(values, np.float64, ["C", "W"]), len(values))
 
 
 def unit_vectors(latitude: Floats, longitude: Floats) -> Floats:
@@ -61,7 +64,7 @@ def unit_vectors(latitude: Floats, longitude: Floats) -> Floats:
 
 
 @kernel(inline=True, allocates=False)
-def distance(metric: Metric, one: int, other: int) -> float:
+def distance(metric: Metric, one: Index, other: Index) -> float:
     """The length of an edge."""
     kind, table = metric.kind, metric.table
     a, b = np.uint32(min(one, other)), np.uint32(max(one, other))

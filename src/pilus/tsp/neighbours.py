@@ -13,7 +13,7 @@ from pilus.tsp.metric import GEO, MATRIX, Metric, distance, unit_vectors
 WIDTH = 12
 BRIDGES = 4
 ALL_PAIRS_LIMIT = 4000
-TREE_POOL = 24
+THINNING = 6
 
 
 class Neighbours(NamedTuple):
@@ -32,16 +32,30 @@ def neighbours_of(metric: Metric, size: int) -> Neighbours:
     count = metric.gate
     pools = np.arange(count)[None]
     if metric.kind != MATRIX and count > ALL_PAIRS_LIMIT:
-        from scipy.spatial import KDTree
-
-        points = unit_vectors(*metric.table.T[:2]) if metric.kind == GEO else metric.table
-        pools = np.ascontiguousarray(KDTree(points).query(points, TREE_POOL)[1], np.int64)
+        pools = _pools(unit_vectors(*metric.table.T[:2]) if metric.kind == GEO else metric.table)
     near = Neighbours(np.zeros((size, WIDTH), np.uint32), np.zeros((size, WIDTH)))
     _choose(metric, pools, near)
     if size > count:
         near.cities[:, 1:], near.lengths[:, 1:] = near.cities[:, :-1], near.lengths[:, :-1]
         near.cities[:count, 0], near.lengths[:, 0] = count, 0.0
     return near
+
+
+def _pools(points: Floats) -> Ints:
+    """The cities to choose each list from: the nearest, and the nearest in ever thinner samples.
+
+    A city stands in its own pool for any that would be there twice.
+    """
+    from scipy.spatial import KDTree
+
+    parts, stride = [KDTree(points).query(points, WIDTH + 1)[1]], THINNING
+    while len(sample := points[::stride]) >= THINNING:
+        parts.append(stride * KDTree(sample).query(points, THINNING)[1])
+        stride *= THINNING
+    pools = np.sort(np.hstack(parts), axis=1).astype(np.int64, copy=False)
+    own = np.arange(len(points))[:, None]
+    np.copyto(pools[:, 1:], own, where=pools[:, 1:] == pools[:, :-1])
+    return pools
 
 
 @kernel

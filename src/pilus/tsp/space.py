@@ -128,7 +128,7 @@ class Length(Fitness):
 def checked_tour(tour: Any, count: int) -> Ints:
     """A user's tour, which must hold each city once."""
     try:
-        return Permutation(count).encode([tour])[0][0].astype(np.int64)
+        return np.array(Permutation(count).encode([tour])[0][0], np.int64)
     except InputError:
         raise InputError(f"the tour must hold each of the {count:,} cities once") from None
 
