@@ -163,6 +163,14 @@ def test_restarts_leave_local_optima():
     assert pilus.optimize(problems.rastrigin(10), target=1e-8, seed=1).stop_reason == "target"
 
 
+def test_the_history_keeps_the_best_across_restarts():
+    result = pilus.optimize(problems.michalewicz(5), max_evaluations=15_000, seed=1)
+    history = result.history
+    assert history.search.max() > 1
+    assert history.best.tolist() == history.current.cummax().tolist()
+    assert history.best.iloc[-1] == result.fitness
+
+
 def test_equal_bounds_hold_a_gene():
     result = pilus.minimize(sphere, pilus.Real([1, -1], [1, 2]), max_evaluations=1000, seed=1)
     assert (result.best[0], result.fitness) == (1, pytest.approx(1))

@@ -73,7 +73,7 @@ def confirm(result: Result, stops: Stops) -> noise.Confirmation:
         (state.seed, state.search + 1, 0, 0),
     )
     objectives = field.scores.shape[1]
-    failed = np.isnan(values).any(axis=1)
+    failed = np.asarray(np.isnan(values).any(axis=1))
     fresh = np.ma.masked_invalid(np.where(failed[:, None], np.nan, values[:, :objectives]))
     signs = search.fitness.signs
     if not failed.all():

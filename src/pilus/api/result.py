@@ -109,10 +109,11 @@ class Result:
     def history(self) -> pd.DataFrame:
         """A row for each dish and generation, thinned evenly in a long run.
 
-        `best` is the dish's best so far in its search, and `violation` that genome's. `current`,
-        `mean` and `std` describe the living members, and `evaluations` counts the whole run.
+        `best` is the dish's best so far in its search or, across restarts, in the run; `violation`
+        is that genome's. `current`, `mean` and `std` describe the living members, and `evaluations`
+        counts the whole run.
         """
-        return _frame(self.state.history_rows(), COLUMNS)
+        return _frame(self._history_rows(), COLUMNS)
 
     @cached_property
     def transfers(self) -> pd.DataFrame:
@@ -196,7 +197,7 @@ class Result:
         folder = Path(folder)
         folder.mkdir(parents=True, exist_ok=True)
         self.write_files(folder)
-        _write_rows(folder / "history.csv", self.state.history_rows(), COLUMNS)
+        _write_rows(folder / "history.csv", self._history_rows(), COLUMNS)
         if len(transfers := self.state.history.transfers.rows()):
             _write_rows(folder / "transfers.csv", transfers, TRANSFER_COLUMNS)
         if data := self.figure_data():
@@ -212,7 +213,7 @@ class Result:
         from pilus.report.run import run_page
 
         data = plain(self.figure_data())
-        return run_page(self.record(), self.state.history_rows(), data, self.sections)
+        return run_page(self.record(), self._history_rows(), data, self.sections)
 
     def plot(self) -> Figure:
         """The convergence plot, or the front, as a Matplotlib figure."""
@@ -221,7 +222,19 @@ class Result:
 
         if self.reference is not None:
             return front_figure(self.front, self.settings["direction"])
-        return convergence(self.state.history_rows(), self.search.fitness.signs[0] < 0)
+        return convergence(self._history_rows(), self.search.fitness.signs[0] < 0)
+
+    def _history_rows(self) -> Floats:
+        rows = self.state.history_rows()
+        if not self.settings.get("restarts") or not len(rows):
+            return rows
+        rows, sign, whole = rows.copy(), self.search.fitness.signs[0], self.state.best()
+        best, violation = (rows[:, COLUMNS.index(name)] for name in ("best", "violation"))
+        best[-1], violation[-1] = sign * whole.score, whole.violation
+        order = np.lexsort((sign * best, violation))
+        so_far = order[np.minimum.accumulate(order.argsort())]
+        best[:], violation[:] = best[so_far], violation[so_far]
+        return rows
 
     def __repr__(self) -> str:
         return "\n".join(self.lines())

@@ -68,6 +68,7 @@ def prepare(
         "initial": genes,
     }
     plan = algorithm.plan(space, fitness, genes)
-    stops = stops_of(options, default_stops(space, isinstance(plan, Restarts)))
+    settings["restarts"] = restarts = isinstance(plan, Restarts)
+    stops = stops_of(options, default_stops(space, restarts))
     own = noise.less_reserve(stops) if fitness.noisy else stops
     return start(plan, settings, options, own), stops

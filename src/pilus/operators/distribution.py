@@ -103,7 +103,7 @@ class Distribution(Suited):
             normal = Normal(space, ordered, size, self.diagonal) if len(ordered) else None
             marginals = Marginals(space, nominal, size) if len(nominal) else None
             held = dish.cache["distribution"] = size, (normal, marginals)
-        return held[1]  # type: ignore[no-any-return]
+        return held[1]
 
     def _start(self, dish: Dish) -> Memory:
         normal, marginals = self._parts(dish, self.size)
