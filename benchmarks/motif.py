@@ -101,7 +101,15 @@ def scale():
     header("sequences", "CPU s", "microseconds a sequence", "MB")
     for count in 10_000, 30_000, 100_000:
         shares = {"RTGASTCAY": 0.3, "CGGNNNNNNNNNNNCCG": 0.1, "TTGACCYTTGA": 0.01}
-        pair = planted(count, 200, shares, noise=0.1), planted(count, 200, seed=1)
+        # In parts, since a child process inherits this one's peak memory.
+        pair = [
+            [
+                x
+                for k in range(10)
+                for x in planted(count // 10, 200, them, noise=0.1, seed=k + first)
+            ]
+            for them, first in ((shares, 0), ({}, 10))
+        ]
         with tempfile.TemporaryDirectory() as folder:
             ours = run_pilus(folder, *written(folder, pair))
         row(count, ours.cpu, 1e6 * ours.cpu / count, ours.megabytes)
@@ -109,10 +117,9 @@ def scale():
 
 def null(runs=200):
     header("test", "control", f"runs of {runs} that report a motif")
-    alike = 300, 100, 0.49
-    for test, control in (
-        (alike, None), (alike, alike), ((300, 100, 0.57), alike), ((200, 200, 0.57), (600, 80, 0.41))
-    ):  # fmt: skip
+    alike, richer = (300, 100, 0.49), (300, 100, 0.57)
+    unlike = (200, 200, 0.57), (600, 80, 0.41)
+    for test, control in (alike, None), (alike, alike), (richer, alike), unlike:
         reported = 0
         for seed in range(runs):
             pair = [

@@ -35,14 +35,14 @@ def _mixed(word: np.uint64) -> np.uint64:
 @kernel(inline=True)
 def _is_seen(seen: Array, mark: np.uint64, note: bool) -> bool:
     """Look in a hash set of fingerprints. Its probes are bounded, so it may forget but not hang."""
-    print_ = np.uint32(mark) | np.uint32(1)
+    tag = np.uint32(mark) | np.uint32(1)
     for probe in range(16):
         slot = (np.int64(mark >> np.uint64(32)) + probe) & (len(seen) - 1)
-        if seen[slot] == print_:
+        if seen[slot] == tag:
             return True
         if not seen[slot]:
             if note:
-                seen[slot] = print_
+                seen[slot] = tag
             break
     return False
 
@@ -67,8 +67,8 @@ def _originals(codes: Array, starts: Ints, seen: Array, marks: Array, flags: Fla
         shared, reached = 0, -1
         for k in range(count):
             if _is_seen(seen, marks[0, k], False):
-                shared += min(PROBE, np.int64(marks[1, k]) - reached)
-                reached = np.int64(marks[1, k])
+                place = int(np.int64(marks[1, k]))
+                shared, reached = shared + min(PROBE, place - reached), place
         equal = _is_seen(seen, min(whole, mirror), True)
         flags[row] = known > 0 and not equal and (shared < LEAST_SHARED or 2 * shared <= known)
         for k in range(count):

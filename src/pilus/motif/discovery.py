@@ -7,6 +7,7 @@ from typing import Unpack
 
 import numpy as np
 
+from pilus.api.result import Record
 from pilus.api.run import RunOptions, run_plan
 from pilus.engine.protocols import Memory
 from pilus.errors import InputError, check_count, check_memory, check_option, check_positive
@@ -113,8 +114,8 @@ def discover(
     candidates = candidates or round(5 * effort)
     if generations is None:
         generations = tutorial.GENERATIONS if by_tutorial else round(12 * effort)
-    settings = {"method": method, "strands": "both" if both else "one", "motifs": motifs}
-    settings |= {"population": population, "generations": generations}
+    settings: Record = {"method": method, "strands": "both" if both else "one"}
+    settings |= {"motifs": motifs, "population": population, "generations": generations}
     plan: Rounds | tutorial.Tutorial
     if by_tutorial:
         fitness = tutorial.Difference(_whole_contrast(sets, both))

@@ -29,7 +29,7 @@ def sections(record: dict[str, Any], data: dict[str, Any]) -> list[Section]:
             f", nearest {motif['known']} (r = {motif['correlation']:.2f})" if motif["known"] else ""
         )
         rows.append([motif["name"] + near, logo_figure, *_measures(motif), _positions(positions)])
-    columns = "test", "control", "p-value"
+    columns = "test", "control", "p"
     text = "Test and control are the shares of sequences that hold the motif."
     found = [
         Section(
@@ -67,7 +67,8 @@ def logo(probabilities: Floats, letters: str = "ACGT") -> Figure:
 
 def _measures(motif: dict[str, Any]) -> list[str]:
     p_value = "not tested" if motif["log10_p"] is None else power_text(motif["log10_p"])
-    return [f"{motif['test_share']:.1%}", f"{motif['control_share']:.1%}", p_value]
+    unbroken = p_value.replace("-", "\N{MINUS SIGN}")
+    return [f"{motif['test_share']:.1%}", f"{motif['control_share']:.1%}", unbroken]
 
 
 def _positions(counts: list[int]) -> Figure:
@@ -85,4 +86,6 @@ def _glyph(letter: str) -> Path:
     """A letter's outline, filling the unit square."""
     outline = TextPath((0, 0), letter, prop=FontProperties("DejaVu Sans", weight="bold"))
     box = outline.get_extents()
-    return outline.transformed(Affine2D().translate(-box.x0, -box.y0).scale(*(1 / box.size)))
+    return outline.transformed(
+        Affine2D().translate(-box.x0, -box.y0).scale(1 / box.width, 1 / box.height)
+    )

@@ -81,8 +81,8 @@ def occupancy(bases: Bases, weights: Ints, both: bool) -> Floats:
 def apart(hits: Hits, width: int) -> Hits:
     """The hits that overlap no better one that is kept."""
     kept = np.ones(len(hits.places), np.bool_)
-    close = np.diff(hits.places) < width
-    crowded = np.flatnonzero(np.append(close, False) | np.append(False, close)) if len(kept) else []
+    close = np.flatnonzero(np.diff(hits.places) < width)
+    crowded = np.flatnonzero(np.bincount(np.append(close, close + 1)))
     if len(crowded):
         places = hits.places[crowded]
         lows, highs = places.searchsorted(places - width + 1), places.searchsorted(places + width)

@@ -39,7 +39,8 @@ class Planes:
     def of(cls, contrast: Contrast) -> Planes:
         bases = contrast.bases
         lengths = bases.lengths
-        blocks, groups = [], []
+        blocks: list[Ints] = []
+        groups: list[int] = []
         for group in range(GROUPS):
             rows = contrast.rows[contrast.groups == group]
             rows = rows[np.argsort(-lengths[rows], kind="stable")]

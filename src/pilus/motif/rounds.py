@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -67,7 +67,8 @@ class Sample:
 
     def without(self, weights: Ints, threshold: int) -> Sample:
         """The sample with a motif's sites erased."""
-        sites = all_sites(self.bases, weights, threshold, self.both)
+        # A passing twin is scanned, so that the sample does not keep its cached words.
+        sites = all_sites(replace(self.bases), weights, threshold, self.both)
         bases = self.bases.erased(sites.places, len(weights))
         return Sample(bases, self.groups, self.held, self.both, self.shuffle)
 
@@ -217,7 +218,6 @@ class Rounds:
             done, sample = 0, self.sample
             if latest is not None and latest.number < len(found):
                 done, sample = latest.number, latest.sample
-            self._latest = latest = None  # so that two rounds' arrays are not held at once
             for motif in found[done:]:
                 sample = sample.without(motif["weights"], motif["threshold"])
             self._latest = latest = Round(

@@ -84,7 +84,8 @@ def reproduce(request: Request) -> Reproduction:
         Claim(
             "That end may never be reached, so the generations need a cap.",
             f"On the hard set {reached['hard']} of {len(seeds)} runs got there. The best string "
-            f"is {winner.best}, at {winner.fitness:.1f}; the default method finds {_named(default)}.",
+            f"is {winner.best}, at {winner.fitness:.1f}; the default method finds "
+            f"{_named(default)}.",
             reached["hard"] < len(seeds) or None,
         ),
         Claim(
