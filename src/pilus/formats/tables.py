@@ -10,23 +10,26 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 
 import numpy as np
 
 from pilus.errors import InputError
-from pilus.formats.text import read_text
+from pilus.formats.text import MAX_CHARACTERS, read_text, text_parts
 from pilus.numerics.arrays import Floats, Ints
 
 MAX_COLUMNS = 20_000
 MAX_SHEET_BYTES = 2**29
 _SEPARATORS = "\t", ";", ",", "|", " "
+_HELD_BYTES = 2**24
+"""A larger file is not kept in memory, and is read again when its text is asked for."""
 _HEAD = 60
 _CHUNK_CELLS = 2**16
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "."}
 
 Row = tuple[int, list[str]]
+Parts = Callable[[], Iterator[str]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,14 +124,22 @@ def read_table(path: str | os.PathLike[str]) -> Table:
         return _table(source, partial(iter, _sheet(source)))
     if source.lower().endswith((".xls", ".ods")):
         raise InputError(f"{source} is in a format that Pilus does not read; save as xlsx or CSV")
+    if os.path.isfile(source) and _HELD_BYTES < os.path.getsize(source) < MAX_CHARACTERS:
+        return _parse(next(text_parts(source))[: 2**22], partial(text_parts, source), source)
     return parse_table(read_text(path), source)
 
 
 def parse_table(text: str, source: str) -> Table:
     """Read a table from text. `source` names it in messages."""
+    return _parse(text[: 2**22], partial(iter, [text]), source)
+
+
+def _parse(text: str, parts: Parts, source: str) -> Table:
+    """Tell the separator from `text`, the file's start, and read all its parts."""
+    head: Parts = partial(iter, [text])
 
     def evenness(separator: str) -> float:
-        rows = _split(text, separator, source, strict=False)
+        rows = _split(head, separator, source, strict=False)
         widths = Counter(len(cells) for _, cells in islice(rows, _HEAD))
         return max((count for width, count in widths.items() if width > 1), default=0)
 
@@ -137,24 +148,24 @@ def parse_table(text: str, source: str) -> Table:
     most = max(counts.values())
     enough = max(0.7 * most, min(most, 2), 1)
     separator = next((s for s in _SEPARATORS if counts[s] >= enough), "\t")
-    if 2 * most <= len(list(islice(_split(text, separator, source, strict=False), _HEAD))):
+    if 2 * most <= len(list(islice(_split(head, separator, source, strict=False), _HEAD))):
         separator = "\t"  # one column
     if separator == "," and re.fullmatch(r"\s*[^\n,]+(\s*\n-?\d+(,\d+)?)+\s*", text[:2000] + "0"):
         raise InputError(f"{source} may be one column with decimal commas; use decimal points")
-    return _table(source, partial(_split, text, separator, source), separator == ";")
+    return _table(source, partial(_split, parts, separator, source), separator == ";")
 
 
-def _split(text: str, separator: str, source: str, strict: bool = True) -> Iterator[Row]:
+def _split(parts: Parts, separator: str, source: str, strict: bool = True) -> Iterator[Row]:
     """The rows that are not blank, each with its line."""
 
     def lines() -> Iterator[str]:
-        start = 0
-        while start < len(text):
-            end = text.find("\n", start + 2**16)
-            end = len(text) if end < 0 else end
-            part = text[start:end].split("\n")
-            yield from [" ".join(line.split()) for line in part] if separator == " " else part
-            start = end + 1
+        rest = ""
+        for text in chain(parts(), "\n"):
+            for start in range(0, len(text), 2**18):
+                *part, rest = (rest + text[start : start + 2**18]).split("\n")
+                if len(rest) > _HELD_BYTES:
+                    raise InputError(f"{source} has a line of over {_HELD_BYTES:,} characters")
+                yield from [" ".join(line.split()) for line in part] if separator == " " else part
 
     reader = csv.reader(lines(), delimiter=separator, skipinitialspace=True)
     last = 0

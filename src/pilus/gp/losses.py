@@ -1,0 +1,68 @@
+"""Losses by name or as the user's function, and the scores that a result reports."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import TypeAlias
+
+import numpy as np
+
+from pilus.errors import FitnessError, InputError, check_option
+from pilus.gp.task import Task
+from pilus.numerics.arrays import Floats, Ints
+
+Loss: TypeAlias = str | Callable[[Floats, Floats, Floats], float]
+"""A name, or loss(y, predicted, weights) with lower values better."""
+
+LOSSES = "squared", "absolute", "balanced_accuracy"
+
+
+def check_loss(loss: Loss, task: Task) -> None:
+    if not callable(loss):
+        check_option("loss (if not a function)", loss, LOSSES)
+    if loss == "balanced_accuracy" and not task.classes:
+        raise InputError("balanced accuracy is for classes; name another loss or method")
+
+
+def winners(outputs: Floats) -> Ints:
+    """The class that outputs of the shape (outputs, rows) choose."""
+    return (outputs[0] > 0).astype(np.int64) if len(outputs) == 1 else outputs.argmax(axis=0)
+
+
+def probabilities(outputs: Floats) -> Floats:
+    """From logits as (rows, outputs) to (rows, classes); a lone output is the second class's."""
+    logits = np.nan_to_num(outputs, posinf=1e300, neginf=-1e300)
+    if logits.shape[1] == 1:
+        logits = np.column_stack([np.zeros(len(logits)), logits])
+    odds = np.exp(logits - logits.max(axis=1, keepdims=True))
+    return np.asarray(odds / odds.sum(axis=1, keepdims=True))
+
+
+def measure(loss: Loss, task: Task, outputs: Floats) -> float:
+    """The loss of outputs of the shape (outputs, rows); infinite where it is undefined."""
+    if loss == "balanced_accuracy":
+        return float(np.average(winners(outputs) != task.y, weights=task.balanced()))
+    if isinstance(loss, str):
+        power = 2 if loss == "squared" else 1
+        errors = (np.abs(outputs - task.aims()) ** power).sum(axis=0)
+        value = float(np.average(errors, weights=task.weights) ** (1 / power))
+    else:
+        try:
+            predicted = outputs[0] if len(outputs) == 1 else outputs.T
+            value = float(loss(task.y, predicted, task.weights))
+        except Exception as error:
+            raise FitnessError(f"loss(y, predicted, weights) failed: {error!r}") from error
+    return math.inf if math.isnan(value) else value
+
+
+def scores(task: Task, outputs: Floats) -> dict[str, float]:
+    """R2 and RMS error; or plain and balanced accuracy."""
+    if task.classes:
+        return {
+            "balanced_accuracy": 1 - measure("balanced_accuracy", task, outputs),
+            "accuracy": float(np.average(winners(outputs) == task.y, weights=task.weights)),
+        }
+    error = measure("squared", task, outputs)
+    spread = measure("squared", task, np.array([[np.average(task.y, weights=task.weights)]]))
+    return {"r2": 1 - (error / spread) ** 2 if spread else float(error == 0), "rmse": error}
