@@ -85,7 +85,7 @@ def test_workers_and_a_cluster_change_nothing():
     assert timeless(compare(algorithms, problem, workers=2, **SMALL)) == expected
     with (
         distributed.LocalCluster(
-            n_workers=1, threads_per_worker=2, host="127.0.0.1", dashboard_address=None
+            n_workers=1, threads_per_worker=2, host="127.0.0.1", dashboard_address="127.0.0.1:0"
         ) as cluster,
         distributed.Client(cluster, set_as_default=False) as client,
     ):
