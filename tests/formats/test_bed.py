@@ -10,6 +10,8 @@ ROWS = "chr1\t10\t50\ta peak\t0\t-\nchr2\t0\t30\t.\t0\t.\t1.5\t2\t3\t12\n"
     "text",
     [
         ROWS,
+        ROWS.replace("\t", ";"),
+        ROWS.replace("\t", ",").replace("chr1", '"chr1"'),
         "track name=x\n# made today\n\n" + ROWS + "\n",
         "My peaks\nchrom\tstart\tend\n" + ROWS,
         ROWS.replace("a peak", "peak").replace("\t", "  "),

@@ -36,7 +36,7 @@ def test_one_seed_one_answer(method, tmp_path):
     test, control = planted(90, 50, {WORD: 0.7, OTHER: 0.5}), planted(90, 50, seed=1)
 
     def run(**options):
-        more = {"method": method, "motifs": 2, "population": 12, "generations": 5}
+        more = {"method": method, "motifs": 2, "population": 12, "generations": 5, "transfer": True}
         return discover(test, control, **QUICK | more, **options)
 
     assert_repeatable(run, tmp_path)

@@ -34,7 +34,7 @@ def motif(
     dishes: int = 2,
     generations: int | None = None,
     candidates: int | None = None,
-    no_transfer: bool = False,
+    transfer: bool = False,
     limits: Limits = LIMITS,
     common: Common = COMMON,
 ) -> int:
@@ -72,8 +72,8 @@ def motif(
         The generations for each motif.
     candidates
         The strings that are refined into matrices for each motif.
-    no_transfer
-        Move no strings between dishes.
+    transfer
+        Carry each dish's best string to the next dish.
     """
     from pilus.motif import discover
 
@@ -85,7 +85,7 @@ def motif(
             test, control, motifs=motifs, method=method, alpha=alpha, max_width=max_width,
             strands=strands, known=known, genome=genome, peak_width=peak_width,
             mask_lowercase=mask_lowercase, population=population, dishes=dishes,
-            generations=generations, candidates=candidates, transfer=not no_transfer, **options,
+            generations=generations, candidates=candidates, transfer=transfer, **options,
         ),
     )  # fmt: skip
 

@@ -29,13 +29,13 @@ class Interval(NamedTuple):
 def is_bed(text: str) -> bool:
     """Whether text that is either FASTA or BED is BED."""
     head = text[:100_000]
-    return not re.search(r"^[ \t]*>", head, re.MULTILINE) and bool(_ROW.search(head))
+    return not re.search(r"^[ \t]*>", head, re.MULTILINE) and bool(_ROW.search(_tabbed(head)))
 
 
 def parse_bed(text: str, source: object) -> list[Interval]:
     """The rows of BED text. Titles and column names above them, and comments, are skipped."""
     intervals: list[Interval] = []
-    for number, line in enumerate(text.split("\n"), 1):
+    for number, line in enumerate(_tabbed(text).split("\n"), 1):
         fields = line.split()
         if not fields or fields[0] in ("track", "browser") or fields[0].startswith("#"):
             continue
@@ -55,6 +55,13 @@ def parse_bed(text: str, source: object) -> list[Interval]:
         summit = start + int(fields[9]) if narrow and int(fields[9]) <= end - start else None
         intervals.append(Interval(fields[0], start, end, fields[5:6] == ["-"], summit))
     return intervals
+
+
+def _tabbed(text: str) -> str:
+    """Undo what a spreadsheet does to a BED file: quotes, and commas or semicolons."""
+    text = text.replace('"', "")
+    found = re.search(r"^[^\s,;]+([,;])\d+\1\d", text[:100_000], re.MULTILINE)
+    return text.replace(found[1], "\t") if found else text
 
 
 def interval_in(name: str, length: int) -> Interval | None:

@@ -54,7 +54,7 @@ def discover(
     dishes: int = 2,
     generations: int | None = None,
     candidates: int | None = None,
-    transfer: bool = True,
+    transfer: bool = False,
     **options: Unpack[RunOptions],
 ) -> MotifResult:
     """Find the motifs that are enriched in some sequences.

@@ -10,6 +10,8 @@ import numpy as np
 from pilus.formats.atomic import write_text
 from pilus.formats.motifs import Matrix, meme_text
 from pilus.motif.discovery import discover
+from pilus.motif.inputs import Reader
+from pilus.motif.matrices import occupancy
 from pilus.motif.strings import MASKS, MIXES
 
 EXAMPLES = {"AP-1": "RTGASTCAY", "Gal4": "CGGNNNNNNNNNNNCCG"}
@@ -65,5 +67,15 @@ def write_examples(folder: Path) -> None:
 def warm_up() -> None:
     """Compile every kernel of this tool."""
     test, control = planted(30, 40, {"ACGGTTCA": 1.0}), planted(30, 40, seed=1)
+    occupancy(Reader()(test).bases, np.zeros((4, 4), np.int64), True)
     for method in "significance", "tutorial":
-        discover(test, control, method=method, motifs=2, generations=4, seed=1, progress=False)
+        discover(
+            test,
+            control,
+            method=method,
+            motifs=2,
+            generations=4,
+            transfer=True,
+            seed=1,
+            progress=False,
+        )

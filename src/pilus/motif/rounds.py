@@ -46,7 +46,11 @@ class Enrichment(Fitness):
     signs = (-1.0,)
 
     def __init__(self, contrast: Contrast) -> None:
-        self.contrast, self.planes = contrast, Planes.of(contrast)
+        self.contrast = contrast
+
+    @cached_property
+    def planes(self) -> Planes:
+        return Planes.of(self.contrast)
 
     def score(self, genes: Genes, rows: Ints, ticket: tuple[int, ...]) -> Floats:
         letters = genes[0][rows]
@@ -107,10 +111,12 @@ class Round:
         self.number, self.sample = number, sample
         self.longest, self.population = longest, population
         self.training, self.held, self.whole = sample.contrasts(number)
+        self.fitness = Enrichment(self.training)
 
-    @cached_property
-    def fitness(self) -> Enrichment:
-        return Enrichment(self.training)
+    def release(self) -> None:
+        """Drop the large caches, since the engine holds on to a search until the next is made."""
+        vars(self.fitness).pop("planes", None)
+        vars(self.whole.bases).pop("words", None)
 
     @cached_property
     def seeds(self) -> Array:
@@ -218,6 +224,7 @@ class Rounds:
             done, sample = 0, self.sample
             if latest is not None and latest.number < len(found):
                 done, sample = latest.number, latest.sample
+                latest.release()
             for motif in found[done:]:
                 sample = sample.without(motif["weights"], motif["threshold"])
             self._latest = latest = Round(
