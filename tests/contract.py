@@ -24,7 +24,7 @@ def cluster():
     from distributed import Client, LocalCluster
 
     local = LocalCluster(
-        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None,
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0",
         silence_logs=logging.CRITICAL,
     )  # fmt: skip
     client = Client(local, set_as_default=False)

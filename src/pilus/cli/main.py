@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -50,6 +51,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return app(list(invocation), exit_on_error=False, print_error=False) or 0
     except (InputError, CycloptsError) as error:
         return _fail(error, 2)
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
     except (FitnessError, OSError, MemoryError) as error:
         return _fail(error, 1)
     except KeyboardInterrupt:
@@ -60,6 +64,8 @@ def program() -> int:
     """`main` as a process of its own, which spares itself some start-up and clean-up."""
     if sys.argv[1:2] and sys.argv[1] in TOOLS:  # none of these runs a user's code
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name must not fail on an ASCII terminal
+        sys.stdout.reconfigure(errors="backslashreplace")
     gc.set_threshold(200_000)
     status = main()
     gc.freeze()
