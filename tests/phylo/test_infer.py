@@ -53,7 +53,7 @@ def test_each_method_does_as_well_as_the_true_tree(options):
     [
         {"model": "auto", "stall": 3, "bootstrap": 3},
         {"method": "gaml", "dishes": 2, "max_generations": 22},
-        {"method": "garli", "max_generations": 320},
+        {"method": "garli", "max_generations": 110, "stall": 50},
         {"tree": TRUE, "score": True},
     ],
     ids=["default", "gaml", "garli", "score"],

@@ -5,6 +5,7 @@ import math
 import re
 import shutil
 import subprocess
+from functools import cache
 
 import numpy as np
 import pytest
@@ -60,14 +61,19 @@ def slow(rows, newick, text, frequencies):
         cuts = law.ppf(np.linspace(0, 1, 5))
         rates = [law.expect(lb=a, ub=b, conditional=True) for a, b in itertools.pairwise(cuts)]
 
+    @cache
+    def log_chances(length):
+        with np.errstate(divide="ignore"):
+            return np.log(linalg.expm(q * length))
+
     def sites(rows, rate):
         logs = [0.0] * len(tree.parents)
         for node in reversed(range(1, len(logs))):
             if row := rows.get(tree.labels[node]):
                 allowed = [[s in codes.get(letter, letters) for s in letters] for letter in row]
                 logs[node] = np.where(allowed, 0.0, -np.inf)
-            p = linalg.expm(q * rate * tree.lengths[node])
-            logs[tree.parents[node]] += special.logsumexp(logs[node][:, None], b=p, axis=2)
+            terms = logs[node][:, None] + log_chances(rate * tree.lengths[node])
+            logs[tree.parents[node]] += np.logaddexp.reduce(terms, axis=2)
         return special.logsumexp(logs[0], b=frequencies, axis=1)
 
     def mixed(rows):
@@ -138,6 +144,9 @@ def test_snps_alone_get_asc_and_keep_their_true_lengths():
     result = infer(snps, tree=tree, score=True)
     assert result.model == "JC+ASC"
     assert result.tree_length == pytest.approx(true, rel=0.1)
+    with pytest.warns(UserWarning, match="leaves out 3 columns"):
+        stray = infer({name: row + "AAC" for name, row in snps.items()}, tree=tree, score=True)
+    assert stray.log_likelihood == pytest.approx(result.log_likelihood)
     with pytest.warns(UserWarning, match="add \\+ASC"):
         assert infer(snps, tree=tree, score=True, model="JC").tree_length > 1.3 * true
     with pytest.warns(UserWarning, match=f"leaves out {6000 - len(columns):,} columns"):

@@ -65,7 +65,7 @@ def patterns_and_models(
                 "for; name another model, or set the alphabet"
             )
         if patterns.looks_like_snps() and not models[0].ascertained:
-            message = f"{source} has no constant column; if it holds only SNPs, add +ASC"
+            message = f"{source} has few constant columns or none; if it holds SNPs, add +ASC"
             warnings.warn(message, stacklevel=3)
     if not models[0].ascertained:
         return patterns, models

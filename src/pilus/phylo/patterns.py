@@ -13,6 +13,7 @@ from pilus.numerics.alphabets import AMINO_ACIDS, AMINO_CODES, BASES, GAPS, IUPA
 from pilus.numerics.arrays import Array, Floats
 
 LEAST_FREQUENCY = 1e-4
+STRAY_CONSTANT_SHARE = 0.02
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,11 +52,15 @@ class Patterns:
         return Patterns(codes, self.weights[kept], self.shared[kept], self.frequencies)
 
     def looks_like_snps(self) -> bool:
-        """Whether it is DNA in which no column shows one and the same base wherever it is known."""
+        """Whether it is DNA in which hardly a column shows one base wherever it is known.
+
+        A few such columns remain when samples are dropped from a table of SNPs.
+        """
         if self.states != 4 or self.shared.all():
             return False
         known = np.where(self.codes == 15, 0, self.codes)
-        return not np.isin(np.bitwise_or.reduce(known), (1, 2, 4, 8)).any()
+        constant = np.isin(np.bitwise_or.reduce(known), (1, 2, 4, 8))
+        return bool(self.weights[constant].sum() <= STRAY_CONSTANT_SHARE * self.sites)
 
     def of_tips(self, tips: Sequence[int]) -> Patterns:
         """Some rows alone; those left out must be copies of them."""
