@@ -106,7 +106,8 @@ def fresh(runs=4):
             found, seconds = ours(path)
             lengths, cpu = ga_eax(program, path, runs) if program else ([], np.nan)
             best = min(found + lengths)
-            alone = solve(path, seed=1, population=5000, max_generations=0, max_time=seconds)
+            each = ours(path, SEEDS[:1], population=200, max_generations=0)[1] / 200
+            alone = solve(path, seed=1, population=int(seconds / each), max_generations=0)
             row(
                 name, hits(found, best), seconds, hits(lengths, best), cpu,
                 round(seconds / cpu, 2), f"{alone.length / best - 1:.2%}",

@@ -190,7 +190,8 @@ def repair(
     """Join the subtours that `count` changes to a member leave, smallest first.
 
     Return the number of changes, and what is left of the gain. It gives up, with a gain of 0, at
-    a join that costs the gain and the slack. The member is left as it was.
+    a join that costs all of it, and the slack too if more joins follow. The member is left as it
+    was.
     """
     order, place = pool.order[row], pool.place[row]
     links, longest = pool.links[row], pool.longest[row]
@@ -198,7 +199,7 @@ def repair(
     inside, size, segments = child.inside, len(order), count
     subtours = _find_subtours(place, child, count)
     applied = 0
-    for _ in range(subtours - 1):
+    for later in range(subtours - 2, -1, -1):
         for k in range(applied, count):
             _apply(metric, links, longest, child, k)
         applied = count
@@ -211,8 +212,9 @@ def repair(
                 for at in range(ranked[segment] + 1, ranked[segment + 1] + 1):
                     inside[np.uint32(cities)] = order[np.uint32(at if at < size else at - size)]
                     cities += 1
-        cost = _cheapest_join(metric, near, links, longest, child, cities, count, gain + slack)
-        if not cost < gain + slack:
+        limit = gain + slack if later else gain
+        cost = _cheapest_join(metric, near, links, longest, child, cities, count, limit)
+        if not cost < limit:
             gain = 0.0
             break
         rank = _rank(ranked, segments, place[changes[count + 1, 1]])

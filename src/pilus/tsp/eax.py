@@ -70,7 +70,7 @@ def mate(
             find_partners(cycles, found, bench.blocks)
             for i in range(found):
                 centres[i] = i
-        best, best_gain, best_count = 0.0, 0.0, 0
+        best, best_gain, best_count, bar = 0.0, 0.0, 0, 0.0
         noise = NOISE * lengths[a]
         slack = SLACK * lengths[a] / size
         for i in range(min(found, offspring)):
@@ -80,16 +80,19 @@ def mate(
                 taken = grow_block(stream, bounds, bench.blocks, centre, chosen)
             count, gain = _assemble(metric, cycles, chosen, taken, child.changes)
             made += 1
-            if gain + slack <= noise or (taken == found and blocks):
+            if gain + slack <= bar or (taken == found and blocks):
                 continue
-            count, gain = repair(metric, near, pool, a, child, count, gain, slack)
-            if gain <= noise or abs(lengths[a] - gain - lengths[b]) <= noise:
+            count, gain = repair(metric, near, pool, a, child, count, gain - bar, slack)
+            gain += bar
+            if gain <= bar + noise or abs(lengths[a] - gain - lengths[b]) <= noise:
                 continue  # no better, or most likely a copy of b
             loss = recount(pool.counts, pool.entropy, child.changes, count, 1)
             recount(pool.counts, pool.entropy, child.changes, count, -1)
             merit = gain / max(loss, LEAST_LOSS)
             if merit > best:
                 best, best_gain, best_count = merit, gain, count
+                # A child that costs no entropy is beaten only by one that gains more.
+                bar = gain if loss <= LEAST_LOSS else 0.0
                 _copy(child.changes, bench.winner, count)
         if best_count:
             _copy(bench.winner, child.changes, best_count)
