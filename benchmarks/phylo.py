@@ -125,7 +125,10 @@ def _garli_course(folder, cap):
     log, course = folder / "garli.log00.log", []
     log.unlink(missing_ok=True)
     with psutil.Popen(
-        ["garli", "-b", "garli.conf"], cwd=folder, stdout=subprocess.DEVNULL
+        ["garli", "-b", "garli.conf"],
+        cwd=folder,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.STDOUT,
     ) as child:
         while child.poll() is None and (seconds := sum(child.cpu_times()[:2])) < cap:
             if log.exists() and (found := re.findall(r"\n\d+\t(-[\d.]+)\t", log.read_text())):

@@ -37,8 +37,14 @@ def quick(rows=ROWS, **options):
 
 @pytest.mark.parametrize(
     "options",
-    [{}, {"start": "random"}, {"method": "gaml", "stall": 200}, {"method": "garli", "stall": 100}],
-    ids=str,
+    [
+        {},
+        {"start": "random"},
+        {"method": "gaml", "stall": 200},
+        {"method": "garli", "stall": 100},
+        {"tree": TRUE, "score": True},
+    ],
+    ids=["default", "random", "gaml", "garli", "score"],
 )
 def test_each_method_does_as_well_as_the_true_tree(options):
     result = quick(**options)

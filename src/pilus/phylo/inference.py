@@ -170,7 +170,7 @@ def _conclude(result: Result, plan: Stages, alrt: bool, outgroup: list[str]) -> 
         result,
         best=newick_text(nodes),
         fitness=value,
-        stop_reason="converged" if result.stop_reason == "completed" else result.stop_reason,
+        stop_reason=result.stop_reason if stage else "converged",
         model=model.name,
         fitted_model=model.text(tree.parameters, patterns.frequencies),
         parameters=model.values(tree.parameters, patterns.frequencies),
