@@ -56,7 +56,7 @@ def test_noise_gives_a_small_model_and_a_curve_fit_stays_in_range():
     result = gp.fit(x, y, **QUICK)
     assert np.abs(result.predict(100 * x)).max() < 2 * np.ptp(y)
     sizes = [model.size for model, _ in result.candidates]
-    assert sizes == sorted(sizes) and len(sizes) > 5 and sizes[-1] <= 75
+    assert sizes == sorted(sizes) and len(sizes) > 5 and sizes[-1] <= 70
 
 
 @pytest.mark.parametrize("x", [np.ones((9, 2)), X[:1], X * 1e100, X * 1e-100, X + 1e9])
@@ -81,6 +81,14 @@ def test_a_large_table_is_searched_on_a_sample_that_keeps_a_rare_class():
     result = gp.fit(x, x[:, 0] > 3, method=gp.Sums(search_rows=128), seed=1, max_generations=2)
     assert len(result.search.fitness.sample.y) < 160
     assert result.scores["training"]["balanced_accuracy"] > 0.99
+
+
+def test_dishes_that_disagree_are_averaged_within_the_size_given():
+    x = RNG.normal(size=(500, 12))
+    y = np.sin(x[:, :6] * x[:, 6:]).sum(axis=1) + RNG.normal(size=500) > 0
+    assert gp.fit(x, y, **QUICK).model.size > 160
+    assert gp.fit(x, y, max_size=60, **QUICK).model.size <= 60
+    assert gp.fit(x, x[:, 0] > x[:, 1], **QUICK).model.size <= 8
 
 
 def test_several_classes_get_probabilities():

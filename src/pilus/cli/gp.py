@@ -58,6 +58,7 @@ def fit(
     crossover: str | None = None,
     population: int | None = None,
     dishes: int | None = None,
+    transfer_every: int | None = None,
     limits: FitLimits = FIT_LIMITS,
     common: Common = COMMON,
 ) -> int:
@@ -102,12 +103,16 @@ def fit(
     population
         The members of each dish.
     dishes
-        The number of dishes, between which subtrees move.
+        The number of dishes.
+    transfer_every
+        The generations between transfers of a subtree to the next dish. By default, none.
     """
     from pilus.gp.fitting import fit
     from pilus.gp.methods import make_method
 
-    chosen = make_method(method, crossover=crossover, size=population, dishes=dishes)
+    chosen = make_method(
+        method, crossover=crossover, size=population, dishes=dishes, transfer_every=transfer_every
+    )
     try:
         steps = [int(lag) for lag in _split(lags) or ()]
     except ValueError:

@@ -57,11 +57,12 @@ def apply(name: str, arguments: Sequence[Sum], low: float, high: float) -> Sum:
     if name in ("pdiv", "aq") and not b.parts:
         return combine([a], [float(compute(name, 1.0, b.constant))])
     if name == "aq":
-        return _times(a, _atom("hypot", b, power=-1))
+        return _times(a, _atom("hypot", combine([b], [-1 if b.parts[0][1] < 0 else 1]), power=-1))
     if name == "pexp":
         return _atom("exp", a, high + _HEADROOM)
     if name not in ("pdiv", "psqrt", "plog"):
-        return _atom(name, a)
+        flip = -1.0 if a.parts[0][1] < 0 else 1.0  # sin and tanh are odd, and cos is even
+        return _atom(name, combine([a], [flip]), factor=1.0 if name == "cos" else flip)
     sign, scale = 1 if high > 0 else -1, abs(b.parts[0][1])
     inner, floor = combine([b], [sign / scale]), _FLOOR * min(abs(low), abs(high)) / scale
     if name == "pdiv":

@@ -43,7 +43,7 @@ class Behaviour:
 
     def correlation(self) -> Floats:
         """|r| with the target; 0 for a constant output."""
-        return np.abs(_standardised(self.values) @ _standardised(self.task.y[None])[0])
+        return np.asarray(np.abs(_standardised(self.values) @ _standardised(self.task.y[None])[0]))
 
     def fitness(self) -> Floats:
         """Each subtree as a program: its RMS error, or its or its inverse's balanced accuracy."""
@@ -75,7 +75,7 @@ class Behaviour:
             for read in reads(step):
                 within[i] |= within[read]
         unit = _standardised(self.values)
-        rows = np.flatnonzero([bool(reads(step)) for step in steps] & unit.any(axis=1))
+        rows = np.flatnonzero(np.array([bool(reads(step)) for step in steps]) & unit.any(axis=1))
         apart: Flags = ~(within | within.T)[np.ix_(rows, rows)]
         alike = np.abs(unit[rows] @ unit[rows].T) * apart
         best = np.zeros(len(steps))

@@ -15,7 +15,7 @@ from pilus.engine.stops import Stops
 from pilus.errors import InputError, check_count, check_option, check_rate
 from pilus.gp.formula import Builder, Formula
 from pilus.gp.interpreter import ARITHMETICS, symbols_of
-from pilus.gp.losses import Loss, probabilities
+from pilus.gp.losses import Loss, probabilities, surprise
 from pilus.gp.registers import Breeding, Contests, Registers
 from pilus.gp.scales import as_genome
 from pilus.gp.scoring import ProgramError, line_through
@@ -51,6 +51,8 @@ class _Classic:
         By default squared error; for classes without scaling, balanced accuracy.
     generations
         How long it runs if no stop is given.
+    transfer_every
+        The generations between transfers of a piece to the next dish; 0 for none.
     batch
         In steady state, how many children are scored together; by default 4% of the members.
     share
@@ -66,7 +68,7 @@ class _Classic:
     max_size: int = 50
     size: int = 1000
     dishes: int = 1
-    transfer_every: int = 5
+    transfer_every: int = 0
     generations: int = 200
     batch: int | None = None
     share: bool = True
@@ -252,12 +254,9 @@ class LinearGP(_Classic):
 
 def _confidence(output: Array, task: Task) -> float:
     """The power of two that makes an output the best logit. Being exact, it changes no class."""
-    rows = np.arange(0, len(output), len(output) // 10_000 + 1)
-    typical = np.exp2(-np.round(np.log2(np.median(np.abs(output[rows])) or 1.0)))
-
-    def surprise(stretch: float) -> float:
-        chances = probabilities(stretch * output[rows, None])
-        right = chances[np.arange(len(rows)), task.y[rows].astype(int)]
-        return float(-np.log(right + 1e-3) @ task.weights[rows])
-
-    return float(min(typical * np.exp2(np.arange(-6, 7)), key=surprise))
+    rows = slice(None, None, len(output) // 10_000 + 1)
+    seen, logits = task.take(rows), output[rows, None]
+    powers = np.arange(-6, 7) - np.round(np.log2(np.median(np.abs(logits)) or 1.0))
+    return float(
+        min(np.exp2(powers), key=lambda c: surprise(probabilities(c * logits), seen, 1e-3))
+    )

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from pilus.errors import check_option
 from pilus.gp.formula import reads
-from pilus.numerics.arrays import Floats
+from pilus.numerics.arrays import Array, Floats
 from pilus.report.page import Section, new_axes, render_page, style
 
 if TYPE_CHECKING:
@@ -90,6 +90,7 @@ def program_figure(found: Repeats, measure: str) -> Figure:
     check_option("measure", measure, measures)
     values, (_, scale, least) = np.array(measures[measure], float), _MEASURES[measure]
     count, steps = len(values), found.program.steps
+    places: Array
     if measure == "sequence":
         places, edges = np.column_stack([np.arange(count) % 50, np.arange(count) // 50]), []
     else:
@@ -102,13 +103,13 @@ def program_figure(found: Repeats, measure: str) -> Figure:
         axes.add_collection(LineCollection([places[list(e)] for e in edges], colors="0.75", lw=0.6))
         lit = (values >= least) & np.isfinite(values)
         area = float(np.clip(14_000 / count, 6, 110))
-        axes.scatter(*places[~lit].T, s=area / 2, color="0.7", lw=0, zorder=2)
+        axes.scatter(places[~lit, 0], places[~lit, 1], s=area / 2, color="0.7", lw=0, zorder=2)
         if lit.any():
             low, high = values[lit].min(), values[lit].max()
             if measure == "fitness":  # a few subtrees are wild
                 high = np.percentile(values[lit], 90)
             dots = axes.scatter(
-                *places[lit].T, c=values[lit], s=area, lw=0, zorder=3, cmap="turbo",
+                places[lit, 0], places[lit, 1], c=values[lit], s=area, lw=0, zorder=3, cmap="turbo",
                 vmin=least or low, vmax=max(high, least * 1.01),
             )  # fmt: skip
             figure.colorbar(dots, label=scale, fraction=0.04, pad=0.01)

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from pilus.gp import algebra
 from pilus.gp.formula import Builder, Formula
-from pilus.gp.losses import Loss, measure, probabilities, scores
+from pilus.gp.losses import Loss, measure, probabilities, scores, surprise
 from pilus.gp.task import Task
 from pilus.numerics.arrays import Floats
 
 CHUNK = 2**15
+LOGISTIC_ROWS = 2**16
 CLIPPED_SIZE = 40
 _EXACT = 1e-4
 """An error below this share of the variance may be no more than float32's rounding."""
@@ -27,23 +28,34 @@ def finish(
     terms: list[algebra.Sum], task: Task, sample: Task, loss: Loss, polish: bool, clip: bool = False
 ) -> list[Formula]:
     """One formula for each output. Factors are fitted to `task`, and all else to `sample`."""
-    parts = [algebra.written(term, task.names) for term in terms]
-    factors = _factors(parts, task, sample)
-    if loss != "squared" and not task.classes and polish:
-        factors = _minimise_loss(factors, _design(parts, sample.x), sample, loss)
-    sums = [algebra.combine(terms, column[1:], column[0]) for column in factors.T.tolist()]
-    formulas = [algebra.written(whole, task.names) for whole in sums]
     if task.classes:
-        return _shortened(formulas, sample, False)
+        return averaged([terms], task, sample)
+    parts = [algebra.written(term, task.names) for term in terms]
+    factors = _least_squares(parts, task, sample)
+    if loss != "squared" and polish:
+        factors = _minimise_loss(factors, _design(parts, sample.x), sample, loss)
+    whole = algebra.combine(terms, factors[1:].tolist(), factors.item(0))
+    formulas = [algebra.written(whole, task.names)]
     outputs = outputs_of(formulas, sample.x)
     if scores(sample, outputs)["r2"] > 1 - _EXACT:
         polish = polish and loss == "squared"
         return _shortened([_polished(formulas[0], sample)] if polish else formulas, sample, polish)
     (formula,) = _shortened(formulas, sample, False)
-    curved = any(atoms != ((("input", atoms[0][0][1]), 1),) for atoms, _ in sums[0].parts)
+    curved = any(atoms != ((("input", atoms[0][0][1]), 1),) for atoms, _ in whole.parts)
     if clip and curved and formula.size > CLIPPED_SIZE:
         formula = _clipped(formula, task.y.min(), task.y.max())
     return [formula]
+
+
+def averaged(members: Sequence[list[algebra.Sum]], task: Task, sample: Task) -> list[Formula]:
+    """The mean of the logits that some lists of terms give, each by logistic regression."""
+    rows, sums = task if task is sample else task.sample(LOGISTIC_ROWS), []
+    for terms in members:
+        design = _design([algebra.written(term, task.names) for term in terms], rows.x)
+        columns = _logistic(design, rows).T.tolist()
+        sums.append([algebra.combine(terms, column[1:], column[0]) for column in columns])
+    means = (algebra.combine(each, [1 / len(each)] * len(each)) for each in zip(*sums, strict=True))
+    return _shortened([algebra.written(mean, task.names) for mean in means], sample, False)
 
 
 def _clipped(formula: Formula, low: float, high: float) -> Formula:
@@ -61,75 +73,56 @@ def _design(parts: Sequence[Formula], x: Floats) -> Floats:
     return np.column_stack([np.ones(len(x)), *(part(x) for part in parts)])
 
 
-def _factors(parts: Sequence[Formula], task: Task, sample: Task) -> Floats:
-    """The offset and factors as (terms + 1, outputs): by least squares, or logistic for classes."""
-    seen = _design(parts, sample.x)
-    centre = np.average(seen, axis=0, weights=sample.weights)
+def _whitening(design: Floats, weights: Floats) -> Floats:
+    """The matrix that turns a design's columns into uncorrelated ones of mean square 1."""
+    centre = np.average(design, axis=0, weights=weights)
     centre[0] = 0
-    unit = np.sqrt(np.average((seen - centre) ** 2, axis=0, weights=sample.weights))
-    unit[unit == 0] = 1
-    total = task.weights.sum()
-
-    def chunks() -> Iterator[tuple[Floats, Floats, Floats]]:
-        for start in range(0, len(task.y), CHUNK):
-            rows = task.take(slice(start, start + CHUNK))
-            design = seen if task is sample and len(rows.y) == len(seen) else _design(parts, rows.x)
-            yield (design - centre) / unit, rows.aims().T, rows.weights / total
-
-    if task.classes:
-        shape = len(unit), len(sample.aims())
-        factors = _logistic(chunks, np.zeros(shape), 0.1 / len(task.y))
-    else:
-        gram, moments = np.zeros((len(unit), len(unit))), np.zeros((len(unit), 1))
-        for design, aims, weights in chunks():
-            gram += design.T * weights @ design
-            moments += design.T * weights @ aims
-        factors = np.linalg.lstsq(gram, moments, rcond=1e-13)[0]
-    factors = factors / unit[:, None]
-    factors[0] -= centre @ factors
-    return factors
+    unit = np.sqrt(np.average((design - centre) ** 2, axis=0, weights=weights))
+    scaling = np.diag(1 / np.where(unit > 0, unit, np.inf))
+    scaling[0] -= centre @ scaling
+    scaled = design @ scaling
+    strengths, turns = np.linalg.eigh(scaled.T * weights @ scaled / weights.sum())
+    strong = strengths > 1e-12 * strengths[-1]
+    return np.asarray(scaling @ turns[:, strong] / np.sqrt(strengths[strong]))
 
 
-def _logistic(
-    chunks: Callable[[], Iterator[tuple[Floats, Floats, Floats]]], factors: Floats, ridge: float
-) -> Floats:
-    """Newton's method, which halves a step that went uphill."""
-    terms, outputs = factors.shape
-    step, last = 0 * factors, np.inf
-    for _ in range(40):
-        slope, curve = ridge * factors, ridge * np.eye(factors.size)
-        cost = ridge / 2 * (factors**2).sum()
-        for design, aims, weights in chunks():
-            chance = probabilities(design @ factors)[:, -outputs:]
-            right = chance[aims > 0] if outputs > 1 else np.where(aims > 0, chance, 1 - chance)
-            cost -= weights @ np.log(right.ravel() + 1e-300)
-            slope += design.T * weights @ (chance - (aims > 0))
-            spread = (chance[:, :, None] * design[:, None, :]).reshape(len(design), -1)
-            curve -= spread.T * weights @ spread
-            for k in range(outputs):
-                own = slice(k * terms, (k + 1) * terms)
-                curve[own, own] += spread[:, own].T * weights @ design
-        if abs(cost - last) < 1e-6:
-            break
-        if cost < last:
-            step, last = -np.linalg.solve(curve, slope.T.ravel()).reshape(outputs, terms).T, cost
-            factors = factors + step
-        else:
-            step /= 2
-            factors = factors - step
-    return factors
+def _least_squares(parts: Sequence[Formula], task: Task, sample: Task) -> Floats:
+    """The offset, then each part's factor."""
+    turn = _whitening(_design(parts, sample.x), sample.weights)
+    gram, moments = np.zeros((turn.shape[1], turn.shape[1])), np.zeros(turn.shape[1])
+    for start in range(0, len(task.y), CHUNK):
+        rows = task.take(slice(start, start + CHUNK))
+        design = _design(parts, rows.x) @ turn
+        gram += design.T * rows.weights @ design
+        moments += design.T * rows.weights @ rows.y
+    return np.asarray(turn @ np.linalg.lstsq(gram, moments)[0])
+
+
+def _logistic(design: Floats, rows: Task) -> Floats:
+    """The factors as (columns, outputs), with a slight ridge in case the classes are separable."""
+    from scipy.optimize import minimize
+
+    turn, wanted = _whitening(design, rows.weights), rows.aims().T > 0
+    white, share, ridge = design @ turn, rows.weights / rows.weights.sum(), 0.02 / len(rows.y)
+
+    def cost(flat: Floats) -> tuple[float, Floats]:
+        factors = flat.reshape(-1, wanted.shape[1])
+        chances = probabilities(white @ factors)
+        slope = white.T @ ((chances[:, -wanted.shape[1] :] - wanted) * share[:, None])
+        return surprise(chances, rows) + ridge / 2 * (flat @ flat), slope.ravel() + ridge * flat
+
+    start, limits = np.zeros(turn.shape[1] * wanted.shape[1]), {"maxiter": 60, "gtol": 1e-4}
+    found = minimize(cost, start, jac=True, method="L-BFGS-B", options=limits)
+    return np.asarray(turn @ found.x.reshape(-1, wanted.shape[1]))
 
 
 def _minimise_loss(factors: Floats, design: Floats, sample: Task, loss: Loss) -> Floats:
     """Move the factors from least squares to the user's loss, along uncorrelated directions."""
     from scipy.optimize import minimize
 
-    unit = np.abs(design).max(axis=0) + 1e-300
-    _, strengths, turns = np.linalg.svd(design / unit, full_matrices=False)
-    fitted = design @ factors[:, 0]
-    reach = np.linalg.norm(fitted - sample.y) + 1e-300
-    strong = strengths > 1e-10 * strengths[0]
-    directions = (turns[strong].T / strengths[strong] * reach) / unit[:, None]
+    fitted = design @ factors
+    reach = measure("squared", sample, fitted[None])
+    directions = _whitening(design, sample.weights) * reach
     moves = design @ directions
     with np.errstate(all="ignore"):
         found = minimize(
@@ -137,7 +130,7 @@ def _minimise_loss(factors: Floats, design: Floats, sample: Task, loss: Loss) ->
             method="Powell", options={"maxfev": 5000},
         )  # fmt: skip
     better = found.fun < measure(loss, sample, fitted[None])
-    return factors + (directions @ found.x)[:, None] if better else factors
+    return factors + directions @ found.x if better else factors
 
 
 def _free(formula: Formula) -> list[int]:

@@ -78,7 +78,12 @@ def fit(
         chosen = dataclasses.replace(chosen, clip=not (lags or time))
     search = chosen.search(fitted, None if start is None else parse(start, train.names))
     search = dataclasses.replace(search, steps=[watch, *search.steps])
-    settings = {"method": chosen, "start": start, "target": target, "inputs": train.names}
+    settings: dict[str, Any] = {
+        "method": chosen,
+        "start": start,
+        "target": target,
+        "inputs": train.names,
+    }
     settings |= {"x": fitted.x, "y": fitted.y, "weights": fitted.weights, "classes": train.classes}
     result = run_plan(search, settings, options, chosen.stops)
     with threadpool_limits(1):

@@ -216,6 +216,8 @@ def _write(name: str, *arguments: Any) -> _Text:
     a, b = arguments[0], arguments[-1]
     if name in "+-":
         return _Text(f"{a.text} {name} {b.within(_PRODUCT)}", _SUM)
+    if name == "*" and a.text == "-1" and b.text[0] != "-":
+        return _Text(f"-{b.within(_PRODUCT)}", _PRODUCT)
     if name in "*/":
         loose = name == "*" and a.number and b.text[0] != "-"
         return _Text(f"{a.within(_PRODUCT)}{name}{b.within(_POWER - loose)}", _PRODUCT)

@@ -27,7 +27,7 @@ def check_loss(loss: Loss, task: Task) -> None:
 
 def winners(outputs: Floats) -> Ints:
     """The class that outputs of the shape (outputs, rows) choose."""
-    return (outputs[0] > 0).astype(np.int64) if len(outputs) == 1 else outputs.argmax(axis=0)
+    return np.asarray(outputs[0] > 0 if len(outputs) == 1 else outputs.argmax(axis=0), np.int64)
 
 
 def probabilities(outputs: Floats) -> Floats:
@@ -37,6 +37,12 @@ def probabilities(outputs: Floats) -> Floats:
         logits = np.column_stack([np.zeros(len(logits)), logits])
     odds = np.exp(logits - logits.max(axis=1, keepdims=True))
     return np.asarray(odds / odds.sum(axis=1, keepdims=True))
+
+
+def surprise(chances: Floats, task: Task, floor: float = 1e-300) -> float:
+    """The mean log loss of probabilities of the shape (rows, classes)."""
+    right = chances[np.arange(len(chances)), task.y.astype(int)]
+    return float(np.average(-np.log(right + floor), weights=task.weights))
 
 
 def measure(loss: Loss, task: Task, outputs: Floats) -> float:

@@ -10,33 +10,32 @@ from typing import cast
 import numpy as np
 
 from pilus.engine.dish import Dish
-from pilus.engine.population import Genes, Population
-from pilus.engine.protocols import Fitness, Search, Work
+from pilus.engine.population import Genes
+from pilus.engine.protocols import Search, Step, Work
 from pilus.engine.state import State
 from pilus.engine.stops import Stops
 from pilus.errors import InputError, check_count
 from pilus.gp.bounds import bound
+from pilus.gp.choosing import choose
 from pilus.gp.finishing import CLIPPED_SIZE, finish
 from pilus.gp.formula import Formula
-from pilus.gp.interpreter import INPUT, padded, symbols_of
-from pilus.gp.losses import Loss, measure
+from pilus.gp.interpreter import INPUT, symbols_of
+from pilus.gp.losses import Loss
+from pilus.gp.penalised import PenalisedError
 from pilus.gp.scales import Scales
 from pilus.gp.task import Task
 from pilus.gp.term_variation import vary
-from pilus.gp.terms import MAX_TERMS, Rows, develop, predict
+from pilus.gp.terms import MAX_TERMS
 from pilus.gp.trees import Alphabet, Trees, graft
-from pilus.numerics.arrays import Array, Flags, Floats, Ints, Stream
-from pilus.numerics.pareto import fronts
+from pilus.numerics.arrays import Flags, Ints, Stream
 from pilus.numerics.streams import generator, integers
 from pilus.operators.selection import Tournament
 from pilus.operators.survival import Generational
 from pilus.operators.transduction import Transduction
 
 MAX_SIZE = 1000
+REGRESSION_SIZE = 70
 _STRETCH = 64
-NODE_COST = 1.5
-REACH_COST = 0.3
-"""See `terms.Rows`; both are divided by the number of rows."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,10 +45,11 @@ class Sums:
     Attributes
     ----------
     size, dishes
-        The members of each dish, and the number of dishes.
+        The members of each dish, and the number of dishes: by default 64 and 2, or for classes
+        32 and 4.
     max_size
-        The most nodes of a formula in the user's units, counted as SymPy does; by default 75,
-        and 160 for classes.
+        The most nodes of a formula in the user's units, counted as SymPy does; by default 70.
+        For classes it is 160 in each dish, and more where the dishes' formulas are averaged.
     transfer_every
         The generations between transfers of a subtree to the next dish; 0 for none.
     clip
@@ -62,19 +62,18 @@ class Sums:
     functions: str | Sequence[str] = "+ - * / aq square sqrt exp log sin cos tanh"
     loss: Loss = "squared"
     max_size: int | None = None
-    size: int = 64
-    dishes: int = 2
+    size: int | None = None
+    dishes: int | None = None
     tournament: int = 2
-    transfer_every: int = 5
+    transfer_every: int = 0
     clip: bool | None = None
     search_rows: int = 8192
 
     def __post_init__(self) -> None:
         symbols_of(self.functions)
-        for name, least in ("size", 4), ("dishes", 1), ("search_rows", 64):
-            check_count(name, getattr(self, name), least)
+        for name, least in ("size", 4), ("dishes", 1), ("max_size", 5), ("search_rows", 64):
+            check_count(name, least if getattr(self, name) is None else getattr(self, name), least)
         check_count("transfer_every", self.transfer_every, 0)
-        check_count("max_size", 5 if self.max_size is None else self.max_size, 5)
         if (self.max_size or 0) > MAX_SIZE:
             raise InputError(f"max_size is over the limit of {MAX_SIZE} for sums; lower it")
 
@@ -82,11 +81,10 @@ class Sums:
     def stops(self) -> Stops:
         return Stops(max_generations=1000, patience=200)
 
-    def _max_size(self, task: Task) -> int:
-        return self.max_size or (160 if task.classes else 75)
-
     def search(self, task: Task, start: Formula | None) -> Search:
-        sample, max_size = task.sample(self.search_rows), self._max_size(task)
+        max_size, size, dishes = (160, 32, 4) if task.classes else (REGRESSION_SIZE, 64, 2)
+        max_size, size, dishes = self.max_size or max_size, self.size or size, self.dishes or dishes
+        sample = task.sample(self.search_rows)
         scales = Scales.of(sample, task)
         clips = self.clip and not task.classes and max_size > CLIPPED_SIZE
         limit = max(max_size - 4, CLIPPED_SIZE) if clips else max_size
@@ -97,108 +95,32 @@ class Sums:
         initial = None
         if start is not None:
             genome = scales.genome(start)
-            initial = space.encode([genome] * self.dishes * (self.size // 4))
+            initial = space.encode([genome] * dishes * (size // 4))
             if not bound(genome, 0, len(genome), scales.box, np.empty((len(genome), 6))):
                 warnings.warn(
                     "the starting formula may have a pole or overflow near the training rows; "
                     "its unsafe terms are left out", RuntimeWarning, stacklevel=4,
                 )  # fmt: skip
-        steps = [Breed(Tournament(self.tournament)), Develop(), keep_front, Generational(1), _offer]
+        breed = Breed(Tournament(self.tournament))
+        steps: list[Step] = [breed, Develop(), keep_front, Generational(1), _offer]
         return Search(
-            space, fitness, steps, self.size, self.dishes,
-            transfers(self.transfer_every, self.dishes, 16), [Develop(True), keep_front], initial,
+            space, fitness, steps, size, dishes,
+            transfers(self.transfer_every, dishes, 16), [Develop(True), keep_front], initial,
             tolerance=1e-4 * fitness.unit if self.loss == "squared" else 0.0,
         )  # fmt: skip
 
     def front(self, search: Search, state: State, task: Task) -> tuple[list[list[Formula]], int]:
-        """Formulas by rising size, and which of them has the least penalised error."""
-        fitness, max_size = cast(PenalisedError, search.fitness), self._max_size(task)
-        held = [dish.memory["front"] for dish in state.dishes if "front" in dish.memory]
-        pool = Population.joined([*held, *(dish.members for dish in state.dishes)])
-        pool = pool.take(np.flatnonzero(pool.scores[:, 0] < np.inf) if held else [0])
-        trees, sizes, scores = fitness.developed(pool.genes, np.arange(len(pool)))
-        errors = (
-            np.log(np.abs(scores) + 1e-300) * np.sign(scores) - fitness.rows.per_node * sizes / 2
-        )
-        errors = errors if self.loss == "squared" else scores
-        first = np.flatnonzero(fronts(np.column_stack([sizes, errors]), np.zeros(len(pool))) == 0)
+        """Formulas by rising size, and which of them is chosen."""
+        fitness = cast(PenalisedError, search.fitness)
         whole = fitness.sample if len(task.y) <= self.search_rows else task
-        for best in np.lexsort((sizes, scores)):
-            terms = fitness.scales.terms(trees[best])
-            chosen = finish(terms, whole, fitness.sample, self.loss, True, bool(self.clip))
-            if max(formula.size for formula in chosen) <= max_size:
-                break
-        else:
-            chosen = finish([], whole, fitness.sample, self.loss, True)
-        found, last = [chosen], np.inf
-        for row in first[np.argsort(sizes[first], kind="stable")]:
-            if errors[row] < last - 0.02 * (self.loss == "squared") and sizes[row] != sizes[best]:
-                terms, last = fitness.scales.terms(trees[row]), errors[row]
-                found.append(
-                    finish(terms, fitness.sample, fitness.sample, self.loss, False, bool(self.clip))
-                )
-        found = [f for f in found if max(formula.size for formula in f) <= max_size]
-        found.sort(key=lambda formulas: formulas[0].size)
-        return found, next(i for i, formulas in enumerate(found) if formulas is chosen)
+        limit = self.max_size or (MAX_SIZE if task.classes else REGRESSION_SIZE)
+        return choose(fitness, state.dishes, whole, limit, bool(self.clip))
 
 
 def transfers(every: int, dishes: int, length: int) -> list[Transduction]:
     """Each dish's best gives a piece to a random member of the next."""
     transfer = Transduction(1.0, "each-max", "r-r", "segment", length, "ring", max(every, 1))
     return [transfer] if every and dishes > 1 else []
-
-
-class PenalisedError(Fitness):
-    """The RMS error or the user's loss, raised for size and for reach on new rows."""
-
-    repeatable = False  # developing a genome again may prune it further
-
-    def __init__(self, sample: Task, scales: Scales, loss: Loss, max_size: int) -> None:
-        self.sample, self.scales, self.loss = sample, scales, loss
-        self.compiled = loss == "squared"
-        share, count = sample.weights / sample.weights.sum(), len(sample.y)
-        weights = padded([share, np.sqrt(share)])
-        weights[:, count:] = 0
-        self.means = np.average(sample.aims(), axis=1, weights=share)[:, None]
-        aims = (sample.aims() - self.means) * np.sqrt(share)
-        self.unit = float(np.sqrt((aims**2).sum())) or 1.0
-        targets = padded(aims / self.unit)
-        targets[:, count:] = 0
-        worth = 1 / float((share**2).sum())  # in rows of equal weight
-        self.limit = min(max_size, max(int(worth), 16))
-        per_node = max(NODE_COST / worth, 5e-4)
-        inputs = scales.inputs(sample.x)
-        self.rows = Rows(inputs, weights, targets, scales.box, per_node, REACH_COST / worth)
-
-    def score(self, genes: Genes, rows: Ints, ticket: tuple[int, ...]) -> Floats:
-        return self.developed(genes, rows)[2][:, None]
-
-    def developed(self, genes: Genes, rows: Ints) -> tuple[list[Array], Ints, Floats]:
-        """Pruned copies of some genomes, with their sizes and scores."""
-        copies = Population.unscored((genes[0][rows], genes[1][rows]))
-        sizes = self.develop(copies, np.tile([0, 0, self.limit], (len(rows), 1)), 0, len(rows))
-        trees = [tree[:length] for tree, length in zip(*copies.genes, strict=True)]
-        return trees, sizes, copies.scores[:, 0]
-
-    def develop(self, batch: Population, orders: Ints, first: int, last: int) -> Ints:
-        """Tune, prune and score some of a batch in place, and give their sizes."""
-        (nodes, lengths), scores = batch.genes, batch.scores
-        sizes, factors = np.zeros(len(batch), np.int64), np.empty((MAX_TERMS + 1, len(self.means)))
-        if self.compiled:
-            develop(self.rows, nodes, lengths, orders, first, last, scores, sizes, factors)
-            scores[first:last] *= self.unit
-        for row in () if self.compiled else range(first, last):
-            develop(self.rows, nodes, lengths, orders, row, row + 1, scores, sizes, factors)
-            value = measure(
-                self.loss, self.sample, self._outputs(nodes[row], lengths[row], factors)
-            )
-            scores[row] = value + abs(value) * np.expm1(self.rows.per_node * sizes[row] / 2)
-        batch.changed[first:last] = False
-        return sizes[first:last]
-
-    def _outputs(self, tree: Array, length: int, factors: Floats) -> Floats:
-        outputs = predict(self.rows, tree, length, factors)[:, : len(self.sample.y)]
-        return np.asarray(outputs * self.unit + self.means)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

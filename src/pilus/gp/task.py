@@ -38,7 +38,7 @@ class Task:
     def balanced(self) -> Floats:
         """The weights, scaled so that every class has the same total."""
         places = self.y.astype(int)
-        return self.weights / np.bincount(places, self.weights)[places]
+        return np.asarray(self.weights / np.bincount(places, self.weights)[places])
 
     def take(self, rows: Array | slice) -> Task:
         return replace(self, x=self.x[rows], y=self.y[rows], weights=self.weights[rows])

@@ -72,7 +72,15 @@ def _change(
     stop = below(stream, mate_length) + 1
     if draw < 0.35:  # join it with a factor, or with a part of the mate
         symbol = _function(stream, functions, 2)
-        if draw < 0.28:
+        if end < size and functions[0] == ADD and uniform(stream) < 0.25:
+            symbol = ADD
+        if symbol == ADD and draw < 0.15:  # or with a copy of itself on another column
+            count = graft(small[:-1], 0, 0, 0, term, first, end)
+            for at in range(count):
+                if small[at, SYMBOL] >= INPUT:
+                    raw = small[at, SYMBOL] >= INPUT + columns
+                    small[at, SYMBOL] = INPUT + raw * columns + below(stream, columns)
+        elif draw < 0.28:
             count = _factor(stream, functions, columns, symbol == DIV, small)
         else:
             count = graft(small[:-1], 0, 0, 0, mate, subtree_start(mate, stop), stop)

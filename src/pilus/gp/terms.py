@@ -93,7 +93,7 @@ def _evaluate(tree: Array, start: int, end: int, inputs: Array, slots: Array, co
             count, a = count + 1, 0
         to = 2 * (len(code) - top)
         to += to == a
-        code[count, 0], code[count, 1] = min(symbol, INPUT), to
+        code[count, 0], code[count, 1] = INPUT if symbol > INPUT else symbol, to
         code[count, 2], code[count, 3] = a, b
         count, code[top, 0] = count + 1, to
     code[count, 0] = OUTPUT

@@ -199,7 +199,7 @@ def _variety(nodes: Array, lengths: Ints) -> float:
     for row in range(len(lengths)):
         mark = 0
         for word in nodes[row, : lengths[row]].ravel().view(np.int32):
-            mark = (mark + word) * 0x5851F42D4C957F2D + 1
+            mark = (mark + int(word)) * 0x5851F42D4C957F2D + 1
         marks[row], seen = mark, False
         for earlier in range(row):
             seen |= marks[earlier] == mark

@@ -240,7 +240,7 @@ def _projection(train: Task) -> Section:
     places = projector.fit_transform(roots)
     figure, axes = new_axes(6, 5)
     for label, chosen in ("other", rows.y == 0), ("nuclear", rows.y == 1):
-        axes.scatter(*places[chosen].T, s=10, lw=0, label=label)
+        axes.scatter(places[chosen, 0], places[chosen, 1], s=10, lw=0, label=label)
     axes.set(xticks=[], yticks=[])
     axes.legend()
     return Section("The training proteins in two dimensions", figure=figure)

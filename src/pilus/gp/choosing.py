@@ -1,0 +1,76 @@
+"""From the dishes of a search for sums to the front of formulas, and the one to use."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from pilus.engine.dish import Dish
+from pilus.engine.population import Population
+from pilus.gp.finishing import averaged, finish, outputs_of
+from pilus.gp.formula import Formula
+from pilus.gp.losses import probabilities, surprise, winners
+from pilus.gp.penalised import PenalisedError
+from pilus.gp.task import Task
+from pilus.numerics.pareto import fronts
+
+STEP = 0.02
+"""A formula on the front has an error lower than the one before by at least this share."""
+DISAGREEMENT = 0.05
+
+
+def choose(
+    fitness: PenalisedError, dishes: Sequence[Dish], whole: Task, max_size: int, clip: bool
+) -> tuple[list[list[Formula]], int]:
+    """Each model's formulas by rising size, and the place of the chosen one."""
+    sample, loss, terms = fitness.sample, fitness.loss, fitness.scales.terms
+    held = [dish.memory["front"] for dish in dishes if "front" in dish.memory]
+    pool = Population.joined([*held, *(dish.members for dish in dishes)])
+    scored = np.flatnonzero(pool.scores[:, 0] < np.inf)
+    trees, sizes, scores = fitness.developed(pool.genes, scored if len(scored) else np.arange(1))
+    errors = scores / np.exp(np.sign(scores) * fitness.rows.per_node * sizes / 2)
+    first = np.flatnonzero(fronts(np.column_stack([sizes, errors]), np.zeros(len(sizes))) == 0)
+    for best in np.lexsort((sizes, scores)):
+        chosen = finish(terms(trees[best]), whole, sample, loss, True, clip)
+        if _size(chosen) <= max_size:
+            break
+    else:
+        chosen = finish([], whole, sample, loss, True)
+    found, wanted = [chosen], np.inf
+    for row in first[np.argsort(sizes[first], kind="stable")]:
+        if errors[row] < wanted and sizes[row] != sizes[best]:
+            found.append(finish(terms(trees[row]), sample, sample, loss, False, clip))
+            wanted = errors[row] - STEP * abs(errors[row])
+    found = [formulas for formulas in found if _size(formulas) <= max_size]
+    if sample.classes and loss == "squared":
+        # Least squares goes on gaining after the classes are apart; the log loss does not.
+        cost = fitness.rows.per_node / 6  # about 1 for each constant, as in Akaike's criterion
+        chosen = min(found, key=lambda f: _surprise(f, sample) + cost * _size(f))
+        mean = _committee(fitness, dishes, whole)
+        if mean and _size(mean) <= max_size and _surprise(mean, sample) < _surprise(chosen, sample):
+            found.append(chosen := mean)
+    found.sort(key=_size)
+    return found, next(i for i, formulas in enumerate(found) if formulas is chosen)
+
+
+def _committee(fitness: PenalisedError, dishes: Sequence[Dish], whole: Task) -> list[Formula]:
+    """The mean of the dishes' best, if they disagree: then the rows do not settle one formula."""
+    bests = [dish.best.members for dish in dishes if dish.best.members is not None]
+    if len(bests) < 2:
+        return []
+    trees = fitness.developed(Population.joined(bests).genes, np.arange(len(bests)))[0]
+    members, sample = list(map(fitness.scales.terms, trees)), fitness.sample
+    votes = np.array(
+        [winners(outputs_of(averaged([m], sample, sample), sample.x)) for m in members]
+    )
+    split = np.average((votes != np.roll(votes, 1, axis=0)).mean(axis=0), weights=sample.weights)
+    return averaged(members, whole, sample) if split > DISAGREEMENT else []
+
+
+def _size(formulas: list[Formula]) -> int:
+    return max(formula.size for formula in formulas)
+
+
+def _surprise(formulas: list[Formula], sample: Task) -> float:
+    return surprise(probabilities(outputs_of(formulas, sample.x).T), sample)

@@ -1,0 +1,71 @@
+"""The fitness of sums of terms."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from pilus.engine.population import Genes, Population
+from pilus.engine.protocols import Fitness
+from pilus.gp.interpreter import padded
+from pilus.gp.losses import Loss, measure
+from pilus.gp.scales import Scales
+from pilus.gp.task import Task
+from pilus.gp.terms import MAX_TERMS, Rows, develop, predict
+from pilus.numerics.arrays import Array, Floats, Ints
+
+NODE_COST = 1.5
+REACH_COST = 0.3
+"""See `terms.Rows`; both are divided by the number of rows."""
+
+
+class PenalisedError(Fitness):
+    """The RMS error or the user's loss, raised for size and for reach on new rows."""
+
+    repeatable = False  # developing a genome again may prune it further
+
+    def __init__(self, sample: Task, scales: Scales, loss: Loss, max_size: int) -> None:
+        self.sample, self.scales, self.loss = sample, scales, loss
+        self.compiled = loss == "squared"
+        share, count = sample.weights / sample.weights.sum(), len(sample.y)
+        weights = padded([share, np.sqrt(share)])
+        weights[:, count:] = 0
+        self.means = np.average(sample.aims(), axis=1, weights=share)[:, None]
+        aims = (sample.aims() - self.means) * np.sqrt(share)
+        self.unit = float(np.sqrt((aims**2).sum())) or 1.0
+        targets = padded(aims / self.unit)
+        targets[:, count:] = 0
+        worth = 1 / float((share**2).sum())  # in rows of equal weight
+        self.limit = min(max_size, max(int(worth), 16))
+        per_node = max(NODE_COST / worth, 5e-4) / len(targets) ** 0.5
+        inputs = scales.inputs(sample.x)
+        self.rows = Rows(inputs, weights, targets, scales.box, per_node, REACH_COST / worth)
+
+    def score(self, genes: Genes, rows: Ints, ticket: tuple[int, ...]) -> Floats:
+        return self.developed(genes, rows)[2][:, None]
+
+    def developed(self, genes: Genes, rows: Ints) -> tuple[list[Array], Ints, Floats]:
+        """Pruned copies of some genomes, with their sizes and scores."""
+        copies = Population.unscored((genes[0][rows], genes[1][rows]))
+        sizes = self.develop(copies, np.tile([0, 0, self.limit], (len(rows), 1)), 0, len(rows))
+        trees = [tree[:length] for tree, length in zip(*copies.genes, strict=True)]
+        return trees, sizes, copies.scores[:, 0]
+
+    def develop(self, batch: Population, orders: Ints, first: int, last: int) -> Ints:
+        """Tune, prune and score some of a batch in place, and give their sizes."""
+        (nodes, lengths), scores = batch.genes, batch.scores
+        sizes, factors = np.zeros(len(batch), np.int64), np.empty((MAX_TERMS + 1, len(self.means)))
+        if self.compiled:
+            develop(self.rows, nodes, lengths, orders, first, last, scores, sizes, factors)
+            scores[first:last] *= self.unit
+        for row in () if self.compiled else range(first, last):
+            develop(self.rows, nodes, lengths, orders, row, row + 1, scores, sizes, factors)
+            value = measure(
+                self.loss, self.sample, self._outputs(nodes[row], lengths[row], factors)
+            )
+            scores[row] = value + abs(value) * np.expm1(self.rows.per_node * sizes[row] / 2)
+        batch.changed[first:last] = False
+        return sizes[first:last]
+
+    def _outputs(self, tree: Array, length: int, factors: Floats) -> Floats:
+        outputs = predict(self.rows, tree, length, factors)[:, : len(self.sample.y)]
+        return np.asarray(outputs * self.unit + self.means)
