@@ -198,7 +198,7 @@ def contest(arms, seeds):
 
 def evolution():
     arms = {"default": {}, "seeds and refinement": {"generations": 0}}
-    contest(arms | {"the same, with more candidates": {"generations": 0, "candidates": 28}}, 100)
+    contest(arms | {"the same, with more candidates": {"generations": 0, "candidates": 26}}, 100)
 
 
 def transfer():

@@ -72,6 +72,20 @@ def test_a_motif_is_found_beside_an_unlike_control(length, gc):
     assert found(discover(test, control, **QUICK)) == either(WORD)
 
 
+def test_short_reads_give_no_padded_motifs():
+    assert found(discover(planted(3000, 16, {"TAATTA": 0.3}), **QUICK)) == ["TAATTA"]
+
+
+def test_the_fewest_sequences_can_pass_the_test():
+    test, control = planted(12, 50, {WORD: 1.0}), planted(12, 50, seed=1)
+    assert found(discover(test, control, seed=1)) == either(WORD)
+
+
+def test_one_long_sequence_among_short_ones():
+    test = planted(100, 80, {WORD: 0.7}) + planted(1, 20_000, seed=1)
+    assert found(discover(test, **QUICK)) == either(WORD)
+
+
 def test_rna_is_searched_on_one_strand():
     test = [(x[:20] + WORD + x[20:]).replace("T", "u") for x in planted(100, 50)]
     result = discover(test, **QUICK)

@@ -150,7 +150,7 @@ def classify(
     /,
     *,
     control: Path,
-    motifs: int = 10,
+    motifs: int = 15,
     method: str = "contrast",
     features: str = "occupancy",
     no_composition: bool = False,

@@ -42,6 +42,12 @@ class Contrast:
         """The base composition of the test sequences."""
         return composition(self.bases.tallies[self.rows[self.groups == TEST]], self.both)
 
+    @cached_property
+    def thrift(self) -> float:
+        """The share of its usual cost that a motif's size has: less where evidence is scarce."""
+        perfect = self.enrichment(self.sizes[None] * (np.arange(GROUPS) == TEST))
+        return min(float(perfect[0]) / 50, 1.0)
+
     def enrichment(self, hits: Ints) -> Floats:
         """Score rows of counts: the sequences of each group that hold some motif.
 

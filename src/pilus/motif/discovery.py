@@ -28,7 +28,10 @@ from pilus.numerics.streams import generator, new_stream
 
 METHODS = "significance", "contrast", "tutorial"
 FEWEST = 12
-"""Distinct sequences. A third of them is the least on which a test can pass."""
+"""Distinct sequences. Half of them is about the least on which a test can pass."""
+
+HELD_OUT = (2, 10), (3, 500), (5, 2**62)
+"""One in so many sequences, up to so many; the rule that gives most applies."""
 
 THOROUGH_BASES = 250_000
 """A smaller test set is searched harder, since that costs little beside starting the program."""
@@ -156,7 +159,7 @@ def _check_sizes(sets: list[Records], masked: bool) -> None:
 
 
 def _sample(sets: list[Records], both: bool, tested: bool) -> Sample:
-    """Drop copies, and hold out a third of a small set, down to a fifth of a large one.
+    """Drop copies, and hold some of each set out.
 
     The split does not follow the seed, so that trying seeds cannot search for a lucky one.
     """
@@ -169,7 +172,7 @@ def _sample(sets: list[Records], both: bool, tested: bool) -> Sample:
                 f"{len(records.bases):,} are neither empty, all N nor near copies of another, "
                 f"and at least {FEWEST} are needed"
             )
-        count = tested * max(min(len(bases) // 3, 500), len(bases) // 5)
+        count = tested * max(min(len(bases) // part, most) for part, most in HELD_OUT)
         parts.append(bases)
         held.append(generator(new_stream(len(bases))).permutation(len(bases)) < count)
     groups = np.repeat([TEST, CONTROL][: len(parts)], list(map(len, parts)))

@@ -46,7 +46,7 @@ class MotifFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def __init__(
         self,
-        motifs: int = 10,
+        motifs: int = 15,
         *,
         features: str = "occupancy",
         composition: bool = False,

@@ -36,9 +36,10 @@ class Planes:
     both: bool
 
     @classmethod
-    def of(cls, contrast: Contrast) -> Planes:
+    def of(cls, contrast: Contrast, longest: int | None = None) -> Planes:
+        """The planes of the sequences, or of their first `longest` bases."""
         bases = contrast.bases
-        lengths = bases.lengths
+        lengths = bases.lengths.clip(None, longest)
         blocks: list[Ints] = []
         groups: list[int] = []
         for group in range(GROUPS):
@@ -51,7 +52,7 @@ class Planes:
         aligned = -store.ctypes.data % 64 // 8
         bits = store[aligned : aligned + 16 * edges[-1]].reshape(16, -1)
         for rows, edge in zip(blocks, edges.tolist(), strict=False):
-            _set_bits(bases.codes, bases.starts, rows, edge, bits)
+            _set_bits(bases.codes, bases.starts, lengths, rows, edge, bits)
         for mask in np.flatnonzero(ALLOWED.sum(axis=1) > 1):
             np.bitwise_or(bits[mask & -mask], bits[mask & (mask - 1)], out=bits[mask])
         return cls(bits, edges, np.array(groups), contrast.both)
@@ -64,10 +65,12 @@ class Planes:
 
 
 @kernel
-def _set_bits(codes: Array, starts: Ints, rows: Ints, edge: int, bits: Array) -> None:
+def _set_bits(
+    codes: Array, starts: Ints, lengths: Ints, rows: Ints, edge: int, bits: Array
+) -> None:
     for slot, row in enumerate(rows):
         word, bit = np.uint64(edge + slot // 64), np.uint64(1) << np.uint64(slot % 64)
-        for i in range(np.uint64(starts[row]), np.uint64(starts[row + 1] - 1)):
+        for i in range(np.uint64(starts[row]), np.uint64(starts[row] + lengths[row])):
             if codes[i] != UNKNOWN:
                 bits[np.uint64(1 << codes[i]), word] |= bit
             word += np.uint64(LANES)

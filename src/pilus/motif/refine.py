@@ -25,8 +25,11 @@ LEVEL = BIT // 10
 CHANCE_NATS = 5.0
 """What a column must tell over all sites to count. By chance it tells 1.5 on average."""
 
-FAINT_NATS = 0.03
+FAINT_NATS = 0.07
 """What it must further tell for each site, so that a large set does not keep faint flanks."""
+
+EDGE_NATS = 0.02
+"""The same for one more column at each end, since a real site fades out rather than stops."""
 
 COLUMN_COST = 1.5
 """In nats: what fitting a column adds to a matrix's enrichment by chance."""
@@ -77,12 +80,15 @@ def fit(contrast: Contrast, counts: Floats, longest: int) -> Fit:
     if (sites := float(shares.sum())) >= 1:
         flank = max(longest - len(counts), 2)
         around = site_counts(contrast, best.places[near], shares, weights, flank)
-        local = background + np.einsum(
-            "ij,i", contrast.bases.tallies[contrast.rows[near], :4], shares
-        )
+        tallies = contrast.bases.tallies[contrast.rows[near], :4]
+        core = around[0, flank:-flank][counts.max(axis=1) > counts.sum(axis=1) / 2]
+        # Flanks are judged against the rest of their sequences: in short reads, the motif's own
+        # bases would make plain flanks look odd.
+        local = np.einsum("ij,i", tallies, shares) - core.sum(axis=0)
         local = local + local[::-1] if contrast.both else local
+        local = np.maximum(local, 0) + 20 * background
         counts = _trimmed(around, local / local.sum(), sites, longest)
-    score = float(scores[level]) - COLUMN_COST * int(weights.any(axis=1).sum())
+    score = float(scores[level]) - contrast.thrift * COLUMN_COST * int(weights.any(axis=1).sum())
     return Fit(weights, (level + 1) * LEVEL, score, hits[level], counts)
 
 
@@ -180,6 +186,9 @@ def _trimmed(counts: Floats, background: Floats, sites: float, longest: int) -> 
     widths = ends - ends[:, None]
     fits = (widths >= min(SHORTEST, len(counts))) & (widths <= longest)
     first, end = divmod(int(np.where(fits, totals - totals[:, None], -np.inf).argmax()), len(ends))
+    fading = gains + (FAINT_NATS - EDGE_NATS) * sites > 0
+    first -= bool(end - first < longest and first > 0 and fading[first - 1])
+    end += bool(end - first < longest and end < len(fading) and fading[end])
     kept = counts[first:end]
     filled: Floats = kept + (sites - kept.sum(axis=1, keepdims=True)) * background
     return filled

@@ -50,12 +50,15 @@ class Enrichment(Fitness):
 
     @cached_property
     def planes(self) -> Planes:
-        return Planes.of(self.contrast)
+        """A block costs as much as its longest sequence, so rare long ones are cut short."""
+        lengths = np.sort(self.contrast.bases.lengths[self.contrast.rows])
+        return Planes.of(self.contrast, 2 * int(lengths[len(lengths) * 19 // 20]))
 
     def score(self, genes: Genes, rows: Ints, ticket: tuple[int, ...]) -> Floats:
         letters = genes[0][rows]
         scores = self.contrast.enrichment(self.planes.count(letters))
-        column: Floats = (scores - _LETTER_COST[letters].sum(axis=1))[:, None]
+        costs = self.contrast.thrift * _LETTER_COST[letters].sum(axis=1)
+        column: Floats = (scores - costs)[:, None]
         return column
 
 
