@@ -49,8 +49,8 @@ def _pools(points: Floats) -> Ints:
     from scipy.spatial import KDTree
 
     parts, stride = [KDTree(points).query(points, WIDTH + 1)[1]], THINNING
-    while len(sample := points[::stride]) >= THINNING:
-        parts.append(stride * KDTree(sample).query(points, THINNING)[1])
+    while len(sample := points[::stride]) > 1:
+        parts.append(stride * KDTree(sample).query(points, min(THINNING, len(sample)))[1])
         stride *= THINNING
     pools = np.sort(np.hstack(parts), axis=1).astype(np.int64, copy=False)
     own = np.arange(len(points))[:, None]
