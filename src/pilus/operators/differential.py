@@ -14,7 +14,7 @@ from pilus.numerics.arrays import Array, Flags, Floats, Ints, Stream
 from pilus.numerics.jit import kernel
 from pilus.numerics.streams import below, normal, other_than, uniform
 from pilus.operators.suits import VECTORS, Suited
-from pilus.spaces.vectors import Vector, draw_gene
+from pilus.spaces.vectors import Vector, gene_at
 
 LEADERS = 0.15
 LEARNING_RATE = 0.1
@@ -94,7 +94,7 @@ def _trials(
                     if whole[j]:
                         gene = min(np.floor(gene + uniform(stream)), high[j])
                 elif j == forced and uniform(stream) < REDRAWN:
-                    gene = draw_gene(stream, low[j], high[j], True)
+                    gene = gene_at(uniform(stream), low[j], high[j], True)
                 elif uniform(stream) < length:
                     gene = float(leader[j] if one[j] == other[j] else one[j])
             trial[j] = gene

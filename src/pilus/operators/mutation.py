@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import ClassVar, cast
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from pilus.errors import check_positive, check_rate
 from pilus.numerics.arrays import Array, Flags, Floats, Ints, Stream
 from pilus.numerics.jit import kernel
 from pilus.numerics.streams import (
-    integers,
+    below,
     normal,
     other_than,
     reserve,
@@ -23,7 +23,7 @@ from pilus.numerics.streams import (
 )
 from pilus.operators.suits import NUMBERS, VECTORS, Suited
 from pilus.spaces.permutation import Permutation
-from pilus.spaces.vectors import Bits, Vector, draw_gene
+from pilus.spaces.vectors import Bits, gene_at
 
 _FLIP, _REDRAW, _GAUSSIAN, _POLYNOMIAL = range(4)
 
@@ -53,7 +53,7 @@ class _Mutation(Suited):
             return _sites(dish.stream, count * size, rate)
         rows = _sites(dish.stream, count, float(self.rate))
         if self.gene_rate is None:
-            return rows * size + integers(dish.stream, size, len(rows))
+            return _one_locus_each(dish.stream, rows, size)
         chosen, loci = np.divmod(_sites(dish.stream, len(rows) * size, float(self.gene_rate)), size)
         sites: Ints = rows[chosen] * size + loci
         return sites
@@ -64,7 +64,8 @@ class _GeneMutation(_Mutation):
     kind: ClassVar[int]
 
     def __call__(self, dish: Dish) -> None:
-        space, brood = cast(Vector, dish.space), dish.brood
+        space: Any = dish.space
+        brood = dish.brood
         _change_genes(
             dish.stream, brood.genes[0], brood.changed, self.sites(dish),
             self.kind, self.width(), space.low, space.high, space.discrete,
@@ -162,6 +163,13 @@ def _sites(stream: Stream, total: int, rate: float) -> Ints:
     return sites[:found]
 
 
+@kernel
+def _one_locus_each(stream: Stream, rows: Ints, size: int) -> Ints:
+    for i in range(len(rows)):
+        rows[i] = rows[i] * size + below(stream, size)
+    return rows
+
+
 @kernel(inline=True, allocates=False)
 def _row_and_locus(site: int, size: int) -> tuple[np.uint64, np.uint64]:
     row = int((site + 0.5) * (1.0 / size))  # an integer division takes far longer
@@ -179,7 +187,7 @@ def _change_genes(
         if kind == _FLIP:
             new = 1.0 - old
         elif kind == _REDRAW:
-            new = draw_gene(stream, low[locus], high[locus], whole[locus])
+            new = gene_at(uniform(stream), low[locus], high[locus], whole[locus])
         else:
             new = _nudge(stream, old, kind, width, low[locus], high[locus], whole[locus])
         genes[row, locus] = new

@@ -15,7 +15,7 @@ from pilus.engine.protocols import Pieces
 from pilus.errors import InputError, check_count, check_memory
 from pilus.numerics.arrays import Array, Flags, Floats, Ints, Stream
 from pilus.numerics.jit import kernel
-from pilus.numerics.streams import below, uniform
+from pilus.numerics.streams import below, fraction, reserve, word
 
 DIVERSITY_PAIRS = 8
 DIVERSITY_LOCI = 64
@@ -230,18 +230,20 @@ def _brief(bounds: Floats) -> str:
     return f"{bounds[0]:g}" if bounds.min() == bounds.max() else str(bounds)
 
 
-@kernel(inline=True)
-def draw_gene(stream: Stream, low: float, high: float, whole: bool) -> float:
-    """Draw a gene uniformly within its bounds."""
-    offset = uniform(stream) * (high - low + whole)
+@kernel(inline=True, allocates=False)
+def gene_at(share: float, low: float, high: float, whole: bool) -> float:
+    """The gene within its bounds that a uniform draw from [0, 1) stands for."""
+    offset = share * (high - low + whole)
     return min(low + (np.floor(offset) if whole else offset), high)
 
 
-@kernel
+@kernel(allocates=False)
 def _sample(stream: Stream, genes: Array, low: Floats, high: Floats, whole: Flags) -> None:
     for row in range(genes.shape[0]):
-        for locus in range(genes.shape[1]):
-            genes[row, locus] = draw_gene(stream, low[locus], high[locus], whole[locus])
+        origin, genome = reserve(stream, genes.shape[1]), genes[row]
+        for locus in range(len(genome)):
+            share = fraction(word(origin, locus))
+            genome[locus] = gene_at(share, low[locus], high[locus], whole[locus])
 
 
 @kernel
@@ -262,10 +264,12 @@ def cut_runs(
     """Copy a run from each row, wrapping around its end."""
     size = genes.shape[1]
     loci, values, counts = _blank_pieces(genes, lengths)
+    origin = reserve(stream, len(rows))
     for i in range(len(rows)):
-        locus = below(stream, size) if start < 0 else start % size
-        for k in range(counts[i]):
-            loci[i, k], values[i, k] = locus, genes[rows[i], locus]
+        row = np.uint64(rows[i])
+        locus = int(fraction(word(origin, i)) * size) if start < 0 else start % size
+        for k in range(np.uint64(counts[i])):
+            loci[i, k], values[i, k] = locus, genes[row, np.uint64(locus)]
             locus = locus + 1 if locus + 1 < size else 0
     return loci, values, counts
 
@@ -292,10 +296,11 @@ def _splice(
 ) -> Flags:
     changed = np.empty(len(rows), np.bool_)
     for i in range(len(rows)):
-        piece, row, differs = which[i], rows[i], False
-        for k in range(counts[piece]):
-            differs |= genes[row, loci[piece, k]] != values[piece, k]
-            genes[row, loci[piece, k]] = values[piece, k]
+        piece, row, differs = np.uint64(which[i]), np.uint64(rows[i]), False
+        for k in range(np.uint64(counts[piece])):
+            locus = np.uint32(loci[piece, k])
+            differs |= genes[row, locus] != values[piece, k]
+            genes[row, locus] = values[piece, k]
         changed[i] = differs
     return changed
 
