@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import json
 import os
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -202,11 +203,7 @@ class Result:
             _write_rows(folder / "transfers.csv", transfers, TRANSFER_COLUMNS)
         if data := self.figure_data():
             write_text(folder / "figures.json", json.dumps(plain(data)))
-        write_text(folder / "result.json", json_text(self.record()))
-        if report:
-            write_text(folder / "report.html", self.html())
-        else:
-            (folder / "report.html").unlink(missing_ok=True)  # it would show an earlier sitting
+        write_summary(folder, self.record(), self.html if report else None)
 
     def html(self) -> str:
         """The report, as one self-contained page."""
@@ -243,6 +240,15 @@ class Result:
         from pilus.report.page import Section, render_fragment
 
         return render_fragment([Section("Pilus result", code=repr(self), figure=self.plot())])
+
+
+def write_summary(folder: Path, record: Record, page: Callable[[], str] | None) -> None:
+    """Write result.json and then the report; without a page, remove that of an earlier sitting."""
+    write_text(folder / "result.json", json_text(record))
+    if page:
+        write_text(folder / "report.html", page())
+    else:
+        (folder / "report.html").unlink(missing_ok=True)
 
 
 def json_text(record: Record) -> str:

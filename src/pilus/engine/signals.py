@@ -17,9 +17,10 @@ def caught(stop: Callable[[], None], terminate: bool) -> Iterator[None]:
     """Call `stop` on Ctrl-C, and on SIGTERM too if `terminate`. A second signal acts as usual.
 
     A signal that the program handles or ignores in its own way is left to it. After a caught
-    SIGTERM no further run starts, so that a script of many runs still ends.
+    SIGTERM the next run exits instead of starting, so that a script of many runs still ends.
     """
     if signal.SIGTERM in received:
+        received.clear()
         raise SystemExit(128 + signal.SIGTERM)
     usual: dict[int, Any] = {signal.SIGINT: signal.default_int_handler}
     if terminate:

@@ -27,7 +27,7 @@ def run_page(
             text = "Of the first objective." if "reference" in record else ""
             sections += [
                 Section("Convergence", text, figure=convergence(history, record["maximized"])),
-                _diversity(history),
+                *_diversity(history),
             ]
         if record["flow"]:
             sections.append(_flow(record["flow"]))
@@ -77,9 +77,11 @@ def _dishes(column: dict[str, Floats]) -> list[tuple[int, Any]]:
     return [(dish, column["dish"] == dish) for dish in range(count)]
 
 
-def _diversity(history: Floats) -> Section:
+def _diversity(history: Floats) -> list[Section]:
     column = dict(zip(COLUMNS, history.T, strict=True))
     of_genes = np.isfinite(column["diversity"]).any()
+    if not (column["diversity" if of_genes else "std"] > 0).any():
+        return []
     figure, axes = new_axes(height=2.6)
     for _, rows in _dishes(column):
         values = column["diversity" if of_genes else "std"][rows]
@@ -87,7 +89,7 @@ def _diversity(history: Floats) -> Section:
     axes.set(xlabel="generation", ylabel="distance of genomes" if of_genes else "s.d. of fitness")
     axes.set_ylim(bottom=0)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    return Section("Diversity", "One line for each dish.", figure=figure)
+    return [Section("Diversity", "One line for each dish.", figure=figure)]
 
 
 def _flow(flow: list[list[float]]) -> Section:

@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from pilus.api.result import RESULT_FORMAT, json_text
+from pilus.api.result import RESULT_FORMAT, write_summary
 from pilus.engine.describe import describe, plain
 from pilus.formats.atomic import write_text
 from pilus.studies import analysis, wording
@@ -99,11 +99,7 @@ class Comparison:
         for name in TABLES:
             write_rows(folder / f"{name}.csv", self._table(name))
         write_text(folder / "figures.json", json.dumps(self._figures))
-        write_text(folder / "result.json", json_text(self.record()))
-        if report:
-            write_text(folder / "report.html", self.html())
-        else:
-            (folder / "report.html").unlink(missing_ok=True)  # it would show an earlier sitting
+        write_summary(folder, self.record(), self.html if report else None)
 
     def html(self) -> str:
         """The report, as one self-contained page."""
