@@ -1,4 +1,5 @@
 import math
+import pickle
 
 import numba
 import numpy as np
@@ -94,6 +95,11 @@ def test_history_describes_the_members_and_stays_bounded():
 def test_initial_genomes_are_scored():
     result = run(initial=[[1, 1, 1, 1], [0, 0, 0, 0]], algorithm=pilus.PETRI(), max_generations=0)
     assert result.best.tolist() == [0, 0, 0, 0]
+
+
+def test_a_result_can_be_pickled_with_its_lambda():
+    result = run(lambda x: x[0], max_generations=2)
+    assert fingerprint(pickle.loads(pickle.dumps(result))) == fingerprint(result)
 
 
 def vandal(x):
@@ -211,6 +217,9 @@ def test_riga_and_the_ga_start_from_the_same_population():
         (lambda: run(space=(0, 1)), "must be a space"),
         (lambda: run(initial=[[9, 0, 0, 0]]), "not in the space"),
         (lambda: run(max_evaluations=0), "at least 1"),
+        (lambda: run(noisy=True), "genome, rng"),
+        (lambda: run(constraints=[lambda x: x[0] <= 1]), "not True or False"),
+        (lambda: run(constraints=[numba.njit(lambda x: x[0] <= 1)]), "not True or False"),
         (lambda: run(lambda x: None), "not None"),
         (lambda: run(lambda x: "1.5"), "must return a number"),
         (lambda: run(lambda x: 1j), "must return a number"),

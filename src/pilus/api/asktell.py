@@ -77,9 +77,9 @@ class Optimizer:
         if (constraints is not None) != self._fitness.constrained:
             raise InputError("tell takes constraints if, and only if, constrained=True")
         rows = self._waiting[1]
-        told = as_values(values, len(rows), "tell")
+        told = as_values(values, len(rows))
         if constraints is not None:
-            told = with_violation(told, [as_values(constraints, len(rows), "the constraints")])
+            told = with_violation(told, [as_values(constraints, len(rows), constraint=True)])
         if self._dish is None:
             self._confirm(told)
         else:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import inspect
 import reprlib
 from collections.abc import Callable, Sequence
 from functools import lru_cache
@@ -29,8 +30,9 @@ def genomes(space: Space, genes: Genes, rows: Ints) -> Any:
     return [space.decode(genes, row) for row in rows.tolist()]
 
 
-def as_values(returned: Any, count: int, name: str = "the fitness") -> Floats:
+def as_values(returned: Any, count: int, constraint: bool = False) -> Floats:
     """Check the answers for `count` genomes, and shape them as (count, columns)."""
+    name = "a constraint" if constraint else "the fitness"
     try:
         values = np.asarray(returned)
         if values.dtype == object and all(hasattr(x, "__float__") for x in values.flat):
@@ -40,6 +42,11 @@ def as_values(returned: Any, count: int, name: str = "the fitness") -> Floats:
     if values.dtype.kind not in "fiub":
         odd = next((x for x in values.ravel().tolist() if not hasattr(x, "__float__")), returned)
         raise AnswerError(f"{name} must return a number, not {reprlib.repr(odd)}")
+    if constraint and values.dtype.kind == "b":
+        raise AnswerError(
+            "a constraint must return a number that is <= 0 when it is met, not True or False; "
+            "for a <= b, return a - b"
+        )
     if values.ndim not in (1, 2) or len(values) != count or not values.size:
         raise AnswerError(
             f"{name} gave the shape {values.shape} for {count} genomes; it must give one number "
@@ -76,6 +83,11 @@ class UserFitness(Fitness):
                 isinstance(space, Vector) and space.direct and space.size == given.size
             ):
                 raise InputError(f"{given.name} takes {given.size} numbers, unlike {space!r}")
+        if noisy and not _takes_two(function):
+            raise InputError(
+                "with noisy=True the fitness is called as fitness(genome, rng); add that "
+                "argument, and draw from it so that a seed repeats the run"
+            )
         self.compiled = all(map(self._is_compiled, (function, *self.constraints)))
 
     def prepare(self) -> None:
@@ -117,8 +129,9 @@ class UserFitness(Fitness):
             parts = np.array_split(rows, -(-len(rows) // most))
             return np.concatenate([self._call(function, genes, part, None) for part in parts])
         call = self._call_once if self.batched else self._call_each
-        name = "the fitness" if function is self.function else "a constraint"
-        return as_values(call(function, genes, rows, ticket), len(rows), name)
+        return as_values(
+            call(function, genes, rows, ticket), len(rows), function is not self.function
+        )
 
     def _call_once(
         self, function: Callable[..., Any], genes: Genes, rows: Ints, ticket: tuple[int, ...] | None
@@ -160,6 +173,16 @@ class UserFitness(Fitness):
         return (self.objectives or 1) if function is self.function else 1
 
 
+def _takes_two(function: Callable[..., Any]) -> bool:
+    try:
+        inspect.signature(function).bind(None, None)
+    except TypeError:
+        return False
+    except ValueError:  # it has no signature to read
+        pass
+    return True
+
+
 def _filled(answers: list[Any], least: int) -> list[Any]:
     """Widen each failure's NaN to as many values as the other answers have."""
     width = max(least, *map(np.size, answers))
@@ -192,5 +215,7 @@ def _batch_of(function: Any, stored: type, shown: type) -> Callable[[Array, Ints
     try:
         compiled: Any = numba.njit(tuple(map(numba.typeof, examples)), nogil=True)(batch)
     except numba.core.errors.NumbaError:
+        return None
+    if any(known.return_type == numba.boolean for known in function.nopython_signatures):
         return None
     return compiled  # type: ignore[no-any-return]

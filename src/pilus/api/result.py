@@ -11,6 +11,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
+import cloudpickle
 import numpy as np
 
 from pilus.engine.describe import plain
@@ -232,6 +233,13 @@ class Result:
         so_far = order[np.minimum.accumulate(order.argsort())]
         best[:], violation[:] = best[so_far], violation[so_far]
         return rows
+
+    def __getstate__(self) -> bytes:
+        """A result can be pickled although its search holds a lambda."""
+        return bytes(cloudpickle.dumps(vars(self)))
+
+    def __setstate__(self, state: bytes) -> None:
+        vars(self).update(cloudpickle.loads(state))
 
     def __repr__(self) -> str:
         return "\n".join(self.lines())
