@@ -8,7 +8,6 @@ for name in "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS":
 import shutil
 import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
 from typing import NamedTuple
@@ -31,19 +30,24 @@ def timed(function, *arguments, **keywords):
     return value, time.process_time() - began
 
 
+# A child's peak memory starts from its parent's, so a small process in between does the measuring.
+_METER = """
+import os, sys, time
+began = time.perf_counter()
+_, status, usage = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ), 0)
+figures = usage.ru_utime + usage.ru_stime, time.perf_counter() - began, usage.ru_maxrss / 1024
+print("\\n", *figures, file=sys.stderr)
+sys.exit(os.waitstatus_to_exitcode(status))
+"""
+
+
 def process(command, **keywords):
     """Run a command to its end, and measure it."""
-    with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as errors:
-        began = time.perf_counter()
-        child = subprocess.Popen(list(map(str, command)), stdout=out, stderr=errors, **keywords)
-        _, status, usage = os.wait4(child.pid, 0)
-        wall = time.perf_counter() - began
-        child.returncode = os.waitstatus_to_exitcode(status)
-        out.seek(0)
-        errors.seek(0)
-        if child.returncode:
-            raise RuntimeError(f"{command} exited with {child.returncode}: {errors.read()[-2000:]}")
-        return Process(usage.ru_utime + usage.ru_stime, wall, usage.ru_maxrss / 1024, out.read())
+    metered = [sys.executable, "-S", "-c", _METER, *map(str, command)]
+    done = subprocess.run(metered, capture_output=True, text=True, **keywords)
+    if done.returncode:
+        raise RuntimeError(f"{command} exited with {done.returncode}: {done.stderr[-2000:]}")
+    return Process(*map(float, done.stderr.split()[-3:]), done.stdout)
 
 
 def peer(name):
