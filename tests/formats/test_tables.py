@@ -87,6 +87,7 @@ def test_headers(text, names, last):
         ("b\n1,5\n2,5\n3,25\n", "one column with decimal commas"),
         ("a,c\n1,2\n", "no column 'b'; its columns are a, c"),
         ("b,b\n1,2\n", "2 columns 'b'"),
+        ("a,b\nx,1\ny,2\nTotal,3\n", "row 4 sums up"),
         ("a,b\n", "no rows"),
         ("\n", "empty"),
     ],

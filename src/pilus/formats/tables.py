@@ -6,6 +6,7 @@ import csv
 import math
 import os
 import re
+from array import array
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -26,6 +27,7 @@ _HELD_BYTES = 2**24
 _HEAD = 60
 _CHUNK_CELLS = 2**16
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+_SUMMARY = re.compile(r"\s*((grand )?totals?|sum|mean|average)\W*", re.IGNORECASE)
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "."}
 
 Row = tuple[int, list[str]]
@@ -220,21 +222,23 @@ def _table(source: str, rows: Callable[[], Iterator[Row]], commas: bool = False)
                 )
             yield line, cells[left:] if left else cells
 
-    parts: list[list[Floats]] = [[] for _ in range(left, width)]
+    parts = [array("d") for _ in range(left, width)]
     marks: list[set[str]] = [set() for _ in parts]
     lines, reading = [], body()
     while chunk := list(islice(reading, max(_CHUNK_CELLS // width, 16))):
         numbers, cells = zip(*chunk, strict=True)
         lines.append(np.array(numbers, np.int64))
         for part, seen, column in zip(parts, marks, zip(*cells, strict=False), strict=False):
-            part.append(_numbers(column, seen))
+            part.frombytes(_numbers(column, seen).tobytes())
     if not lines:
         raise InputError(f"{source} has a header and no rows")
+    if len(cells) > 1 and _SUMMARY.fullmatch(cells[-1][0]) and cells[-1][0] != cells[-2][0]:
+        raise InputError(f"{source}, row {numbers[-1]} sums up the others; remove it")
     for seen in marks if commas else ():
         seen |= {","} if ",?" in seen else set()
     names = [cell.strip() for cell in header[left:width]] or [""] * len(parts)
     names = [name or f"column{place}" for place, name in enumerate(names, 1)]
-    values = [np.concatenate(parts.pop(0)) for _ in names]
+    values = [np.frombuffer(part) for part in parts]
     return Table(source, names, bool(header), np.concatenate(lines), values, marks, body)
 
 

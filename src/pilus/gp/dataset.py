@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -23,6 +24,7 @@ from pilus.gp.columns import (
 from pilus.gp.task import Task, as_matrix, make_task, weigh_classes
 from pilus.numerics.arrays import Array, Flags
 
+_DRESSED = re.compile(r"[-+($€£ ]*\d+([,.'\s]\d{3})*([.,]\d+)?[%)$€£\s]*")
 _HELD = {"test", "holdout", "hold-out", "validation", "valid", "val", "1", "true", "yes"}
 
 
@@ -136,7 +138,8 @@ def _is_label(table: Table | Columns, name: str) -> bool:
     """Whether a column is all text, or the row numbers that a data frame saves with no name."""
     if name == "column1" and isinstance(table, Table) and table.headed:
         return True
-    return table.number_share(name) == 0
+    # Numbers such as 12% are kept, so that they are reported and not quietly left out.
+    return table.number_share(name) == 0 and not _DRESSED.fullmatch(table.text(name)[0])
 
 
 def _target(table: Table | Columns, name: str, choice: Choice) -> Array:

@@ -79,7 +79,7 @@ def repeats_page(found: Repeats) -> str:
 def measure_section(found: Repeats, measure: str, of: str = "") -> Section:
     title, _, least = _MEASURES[measure]
     text = f"Grey is below {least}." if least else ""
-    return Section(title + of, text, figure=program_figure(found, measure), wide=True)
+    return Section(title + of, text, figure=program_figure(found, measure))
 
 
 def program_figure(found: Repeats, measure: str) -> Figure:
@@ -97,12 +97,12 @@ def program_figure(found: Repeats, measure: str) -> Figure:
         edges = [(i, read) for i, step in enumerate(steps) for read in reads(step)]
         places = _layout(count, edges)
     columns, levels = np.ptp(places, axis=0) + 1
-    width, height = np.clip(1.5 + 0.5 * columns, 6, 13), np.clip(0.6 + 0.35 * levels, 2.2, 8)
+    width, height = np.clip(1.5 + 0.5 * columns, 6, 10), np.clip(0.6 + 0.35 * levels, 2.2, 6.5)
     with style():
         figure, axes = new_axes(float(width), float(height))
         axes.add_collection(LineCollection([places[list(e)] for e in edges], colors="0.75", lw=0.6))
         lit = (values >= least) & np.isfinite(values)
-        area = float(np.clip(14_000 / count, 6, 110))
+        area = float(np.clip(10_000 / count, 6, 110))
         axes.scatter(places[~lit, 0], places[~lit, 1], s=area / 2, color="0.7", lw=0, zorder=2)
         if lit.any():
             low, high = values[lit].min(), values[lit].max()
