@@ -39,7 +39,7 @@ class Planes:
     def of(cls, contrast: Contrast, longest: int | None = None) -> Planes:
         """The planes of the sequences, or of their first `longest` bases."""
         bases = contrast.bases
-        lengths = bases.lengths.clip(None, longest)
+        lengths = np.minimum(bases.lengths, longest or len(bases.codes))
         blocks: list[Ints] = []
         groups: list[int] = []
         for group in range(GROUPS):
