@@ -51,6 +51,8 @@ def test_the_kernels_error_and_intervals_match_numpy():
 
 def test_noise_gives_a_small_model_and_a_curve_fit_stays_in_range():
     assert gp.fit(X, RNG.normal(size=200), **QUICK).model.size < 30
+    wide = np.random.default_rng(1).normal(size=(60, 2001))
+    assert gp.fit(wide[:, 1:], wide[:, 0], **QUICK).model.size < 15
     x = RNG.normal(size=(400, 5))
     y = np.abs(x[:, 0] * x[:, 1]) + np.sign(x[:, 2]) * x[:, 3] + np.abs(x[:, 4] - x[:, 0])
     result = gp.fit(x, y, **QUICK)
@@ -84,8 +86,8 @@ def test_a_large_table_is_searched_on_a_sample_that_keeps_a_rare_class():
 
 
 def test_dishes_that_disagree_are_averaged_within_the_size_given():
-    x = RNG.normal(size=(500, 12))
-    y = np.sin(x[:, :6] * x[:, 6:]).sum(axis=1) + RNG.normal(size=500) > 0
+    x = np.random.default_rng(2).normal(size=(1500, 30))
+    y = x.sum(axis=1) + 1.5 * (x[:, :15] * x[:, 15:]).sum(axis=1) > 0
     assert gp.fit(x, y, **QUICK).model.size > 160
     assert gp.fit(x, y, max_size=60, **QUICK).model.size <= 60
     assert gp.fit(x, x[:, 0] > x[:, 1], **QUICK).model.size <= 8

@@ -10,7 +10,7 @@ from pilus.engine.dish import Dish
 from pilus.engine.population import Population
 from pilus.gp.finishing import averaged, finish, outputs_of
 from pilus.gp.formula import Formula
-from pilus.gp.losses import probabilities, surprise, winners
+from pilus.gp.losses import measure, probabilities, surprise, winners
 from pilus.gp.penalised import PenalisedError
 from pilus.gp.task import Task
 from pilus.numerics.pareto import fronts
@@ -46,10 +46,14 @@ def choose(
     if sample.classes and loss == "squared":
         # Least squares goes on gaining after the classes are apart; the log loss does not.
         cost = fitness.rows.per_node / 6  # about 1 for each constant, as in Akaike's criterion
-        chosen = min(found, key=lambda f: _surprise(f, sample) + cost * _size(f))
+        chosen = min(found, key=lambda f: _error(f, fitness) + cost * _size(f))
         mean = _committee(fitness, dishes, whole)
-        if mean and _size(mean) <= max_size and _surprise(mean, sample) < _surprise(chosen, sample):
+        if mean and _size(mean) <= max_size and _error(mean, fitness) < _error(chosen, fitness):
             found.append(chosen := mean)
+    # Written out and refitted, a formula may turn out larger or worse than another.
+    final = np.array([(_size(formulas), _error(formulas, fitness)) for formulas in found])
+    beaten = fronts(final, np.zeros(len(found))) > 0
+    found = [f for f, lost in zip(found, beaten, strict=True) if f is chosen or not lost]
     found.sort(key=_size)
     return found, next(i for i, formulas in enumerate(found) if formulas is chosen)
 
@@ -72,5 +76,9 @@ def _size(formulas: list[Formula]) -> int:
     return max(formula.size for formula in formulas)
 
 
-def _surprise(formulas: list[Formula], sample: Task) -> float:
-    return surprise(probabilities(outputs_of(formulas, sample.x).T), sample)
+def _error(formulas: list[Formula], fitness: PenalisedError) -> float:
+    """The loss on the rows of the search; for classes, the log loss in place of squared error."""
+    sample, outputs = fitness.sample, outputs_of(formulas, fitness.sample.x)
+    if sample.classes and fitness.loss == "squared":
+        return surprise(probabilities(outputs.T), sample)
+    return measure(fitness.loss, sample, outputs)

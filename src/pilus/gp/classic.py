@@ -121,9 +121,13 @@ class _Classic:
         if len(task.classes) > 2:
             raise InputError("plain tree and linear GP tell two classes apart; use the method sums")
         constants = self._constants()
-        for values in (task.x, constants) if self.arithmetic == "bytes" else ():
-            if values.min() < 0 or values.max() > 255 or (values % 1).any():
-                raise InputError("in bytes, inputs and constants are whole numbers from 0 to 255")
+        columns = {f"column {name!r}": x for name, x in zip(task.names, task.x.T, strict=True)}
+        for name, values in (columns | {"a constant": constants}).items():
+            low, high = values.min(), values.max()
+            if self.arithmetic == "bytes" and (low < 0 or high > 255 or (values % 1).any()):
+                raise InputError(f"{name} does not fit bytes, the whole numbers from 0 to 255")
+            if max(-low, high) > np.finfo(np.float32).max:
+                raise InputError(f"{name} is too large for float32; rescale it, or use sums")
         functions = symbols_of(self.functions, self.arithmetic)
         return Alphabet(functions, constants, len(task.names), float(self.constant_rate))
 

@@ -109,7 +109,9 @@ def _logistic(design: Floats, rows: Task) -> Floats:
         factors = flat.reshape(-1, wanted.shape[1])
         chances = probabilities(white @ factors)
         slope = white.T @ ((chances[:, -wanted.shape[1] :] - wanted) * share[:, None])
-        return surprise(chances, rows) + ridge / 2 * (flat @ flat), slope.ravel() + ridge * flat
+        return surprise(chances, rows) + ridge / 2 * float(
+            flat @ flat
+        ), slope.ravel() + ridge * flat
 
     start, limits = np.zeros(turn.shape[1] * wanted.shape[1]), {"maxiter": 60, "gtol": 1e-4}
     found = minimize(cost, start, jac=True, method="L-BFGS-B", options=limits)
@@ -163,7 +165,10 @@ def _polished(formula: Formula, sample: Task) -> Formula:
         lambda values: np.nan_to_num(moved(values)(rows.x) - rows.y) * rows.weights**0.5, start,
         method="lm", x_scale="jac", max_nfev=10 * (len(free) + 1), xtol=1e-14, ftol=1e-10,
     )  # fmt: skip
-    return min(formula, moved(found.x), key=lambda f: measure("squared", sample, f(sample.x)[None]))
+    after, before = (
+        measure("squared", sample, f(sample.x)[None]) for f in (moved(found.x), formula)
+    )
+    return moved(found.x) if after < 0.9 * before else formula
 
 
 def _shortened(formulas: list[Formula], sample: Task, exact: bool) -> list[Formula]:

@@ -36,7 +36,10 @@ class PenalisedError(Fitness):
         targets[:, count:] = 0
         worth = 1 / float((share**2).sum())  # in rows of equal weight
         self.limit = min(max_size, max(int(worth), 16))
-        per_node = max(NODE_COST / worth, 5e-4) / len(targets) ** 0.5
+        # Among many columns the best of pure noise gains 2 ln(columns), for a term of 3 nodes.
+        columns = len(sample.names)
+        cost = max(NODE_COST, 2 * np.log(columns) / 3 * min(1, 3 * columns / worth))
+        per_node = max(float(cost) / worth, 5e-4) / len(targets) ** 0.5
         inputs = scales.inputs(sample.x)
         self.rows = Rows(inputs, weights, targets, scales.box, per_node, REACH_COST / worth)
 
