@@ -11,15 +11,31 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pilus.align.lanes import LANES, load, spread, store, total
+from pilus.numerics import lanes
 from pilus.numerics.arrays import Array, Floats
 from pilus.numerics.jit import kernel
+from pilus.numerics.lanes import Lanes, total
+
+LANES = 4
+"""The models that are worked on side by side."""
+
+_load, _, spread = lanes.makers(LANES, fused=True)
 
 RESCALE_ROWS = 16
 # Keeps every cell a normal number, and with that the backward values finite.
 FLOOR = 1e-270
 STORED_CELLS = 2**21
 """Past this many cells the forward values are kept for a block of rows, and computed twice."""
+
+
+@kernel(inline=True, allocates=False)
+def load(array: Floats, cell: int) -> Lanes:
+    return _load(array, LANES * np.int64(cell))
+
+
+@kernel(inline=True, allocates=False)
+def store(array: Floats, cell: int, value: Lanes) -> None:
+    lanes.store(array, LANES * np.int64(cell), value)
 
 
 class Ensemble(NamedTuple):

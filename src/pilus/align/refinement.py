@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import os
 from collections.abc import Sequence
 from numbers import Real
 from typing import Any, Unpack
@@ -20,6 +19,7 @@ from pilus.align.result import AlignResult
 from pilus.align.space import Alignments
 from pilus.align.sum_of_pairs import SumOfPairs
 from pilus.api.run import RunOptions, run_plan, stops_of
+from pilus.engine.pool import worker_count
 from pilus.engine.stops import Stops
 from pilus.errors import InputError, check_count, check_memory, check_option
 from pilus.formats.alignments import SUFFIXES, check_writable
@@ -90,7 +90,7 @@ def refine(
     size = population or usual
     check_memory(f"a population of {size * dishes:,}", 12 * size * dishes * len(family.codes))
 
-    evidence = compare(family, _threads(options))
+    evidence = compare(family, worker_count(options.get("workers", 1)))
     fitness = _sum_of_pairs(family, evidence, plain, **costs) if costs else evidence.consistency
     space = Alignments(family, fitness, evidence.distances, evidence.tree)
     starts = family.given
@@ -118,14 +118,6 @@ def refine(
         input_scores=[float(fitness.column_scores(given).sum()) for given in family.given],
         format=format,
     )
-
-
-def _threads(options: RunOptions) -> int:
-    workers = options.get("workers", 1)
-    if workers == -1:
-        return os.cpu_count() or 1
-    check_count("workers (-1 for one a core)", workers)
-    return workers
 
 
 def _costs(

@@ -25,7 +25,7 @@ from typing import Any
 
 import cloudpickle
 
-from pilus.errors import FitnessError, InputError
+from pilus.errors import FitnessError, InputError, check_count
 
 POLL_SECONDS = 0.1
 LOST = "the worker died each time that it ran this task"
@@ -39,6 +39,7 @@ _jobs: dict[str, Callable[[Any], Any]] = {}
 def worker_count(workers: int) -> int:
     """The number of workers, where -1 is one for each core that this process may use."""
     if workers != -1:
+        check_count("workers (-1 for one a core)", workers)
         return workers
     import loky
 

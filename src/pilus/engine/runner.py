@@ -65,8 +65,7 @@ class Setup:
     def __post_init__(self) -> None:
         if self.seed is not None:
             check_count("seed", self.seed, 0)
-        if self.workers != -1:
-            check_count("workers (-1 for one a core)", self.workers)
+        worker_count(self.workers)
         if self.executor is not None and not hasattr(self.executor, "submit"):
             raise InputError("executor must be a concurrent.futures.Executor")
         if self.timeout is not None:

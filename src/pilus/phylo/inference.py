@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import math
-import os
 import warnings
 from collections.abc import Sequence
 from typing import Unpack
 
 from pilus.api.result import Result
 from pilus.api.run import RunOptions, run_plan
+from pilus.engine.pool import worker_count
 from pilus.engine.population import Genes
 from pilus.errors import InputError, check_count, check_memory, check_option
 from pilus.formats.newick import Nodes, newick_text
@@ -124,9 +124,7 @@ def _given_trees(tree: inputs.FilePath, space: Trees, score: bool, fixed_lengths
 
 
 def _check_memory(plan: Stages, source: str, options: RunOptions) -> None:
-    likelihood, workers = plan.likelihood, options.get("workers", 1)
-    check_count("workers (-1 for one a core)", 1 if workers == -1 else workers)
-    threads = os.cpu_count() or 1 if workers == -1 else workers
+    likelihood, threads = plan.likelihood, worker_count(options.get("workers", 1))
     tips, patterns = likelihood.tips, len(likelihood.patterns.weights)
     # Beside the benches: the sites' values for SH-aLRT, and the replicates' trees.
     rest = tips * (16 * patterns + 200 * plan.bootstrap)

@@ -14,9 +14,8 @@ from pilus.engine.protocols import Fitness
 from pilus.numerics.arrays import Floats, Ints
 from pilus.phylo.branches import fit_branch, mount
 from pilus.phylo.climb import RADIUS, SCRATCH_SLOTS
-from pilus.phylo.lanes import WIDTH
 from pilus.phylo.models import INVARIANT, MODEL, SHAPE, Model, gamma_rates
-from pilus.phylo.partials import BASIS, MATRICES, Bench
+from pilus.phylo.partials import BASIS, MATRICES, WIDTH, Bench
 from pilus.phylo.patterns import Patterns, state_flags
 from pilus.phylo.topology import Tree, bare
 

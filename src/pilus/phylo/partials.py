@@ -12,21 +12,23 @@ from typing import NamedTuple
 
 from pilus.numerics.arrays import Array, Floats
 from pilus.numerics.jit import kernel
-from pilus.phylo.lanes import (
-    WIDTH,
+from pilus.numerics.lanes import (
     Lanes,
     any_below,
-    full,
     larger,
-    load,
     log,
     magnitude,
+    makers,
     multiply_add,
-    spread,
     store,
     total,
     where_below,
 )
+
+WIDTH = 8
+"""The sites that are worked on side by side."""
+
+load, spread, full = makers(WIDTH)
 
 SHORTEST, LONGEST = 1e-8, 100.0
 """The limits of a branch's length, in substitutions a site."""
