@@ -48,9 +48,8 @@ def convergence(history: Floats, maximized: bool) -> Figure:
     )
     with style():
         figure, axes = new_axes()
-        for dish, rows in _dishes(column):
-            label = "mean of a dish" if dish == 0 else None
-            axes.plot(column["evaluations"][rows], column["mean"][rows], lw=0.8, label=label)
+        for dish, line in enumerate(_lines(column, "evaluations", "mean")):
+            axes.plot(*line, lw=0.8, label=None if dish else "mean of a dish")
         marker = "o" if len(set(column["evaluations"])) < 3 else None
         axes.plot(column["evaluations"], best, color="black", marker=marker, label="best so far")
         values = np.concatenate([best, column["mean"]])
@@ -72,9 +71,12 @@ def flattened(settings: Record, prefix: str = "") -> Iterator[tuple[str, str]]:
             yield f"{prefix}{name}".removesuffix(".type"), str(value)
 
 
-def _dishes(column: dict[str, Floats]) -> list[tuple[int, Any]]:
-    count = min(int(column["dish"].max(initial=0)) + 1, DISHES_DRAWN)
-    return [(dish, column["dish"] == dish) for dish in range(count)]
+def _lines(column: dict[str, Floats], x: str, y: str) -> Iterator[list[Floats]]:
+    """Each dish's line, broken where one search gives way to the next."""
+    for dish in range(min(int(column["dish"].max(initial=0)) + 1, DISHES_DRAWN)):
+        rows = column["dish"] == dish
+        breaks = np.flatnonzero(np.diff(column["search"][rows])) + 1
+        yield [np.insert(column[name][rows], breaks, np.nan) for name in (x, y)]
 
 
 def _diversity(history: Floats) -> list[Section]:
@@ -83,9 +85,8 @@ def _diversity(history: Floats) -> list[Section]:
     if not (column["diversity" if of_genes else "std"] > 0).any():
         return []
     figure, axes = new_axes(height=2.6)
-    for _, rows in _dishes(column):
-        values = column["diversity" if of_genes else "std"][rows]
-        axes.plot(column["generation"][rows], values, lw=0.8)
+    for line in _lines(column, "generation", "diversity" if of_genes else "std"):
+        axes.plot(*line, lw=0.8)
     axes.set(xlabel="generation", ylabel="distance of genomes" if of_genes else "s.d. of fitness")
     axes.set_ylim(bottom=0)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
