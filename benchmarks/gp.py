@@ -176,14 +176,14 @@ def series(seeds=10):
 
 
 def proteins(seeds=5):
-    header("median held-out balanced accuracy", "least", "most", "CPU s")
+    header("median held-out balanced accuracy", "least", "most", "last run's nodes", "CPU s")
     scores, path = [], DATA / "gp" / "protein_nuclear.csv"
     for seed in range(1, seeds + 1):
         result, cpu = timed(
             gp.fit, path, "nuclear", columns=list(gp.AMINO_ACIDS), holdout="split", seed=seed
         )
         scores.append(result.scores["held_out"]["balanced_accuracy"])
-    row(float(np.median(scores)), min(scores), max(scores), cpu)
+    row(float(np.median(scores)), min(scores), max(scores), result.model.size, cpu)
 
 
 def transfer(seeds=20):

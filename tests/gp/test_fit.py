@@ -90,7 +90,8 @@ def test_dishes_that_disagree_are_averaged_within_the_size_given():
     y = x.sum(axis=1) + 1.5 * (x[:, :15] * x[:, 15:]).sum(axis=1) > 0
     assert gp.fit(x, y, **QUICK).model.size > 160
     assert gp.fit(x, y, max_size=60, **QUICK).model.size <= 60
-    assert gp.fit(x, x[:, 0] > x[:, 1], **QUICK).model.size <= 8
+    x[:, 0] += np.sign(x[:, 0] - 0.2) / 10
+    assert gp.fit(x, x[:, 0] > 0.2, **QUICK).model.size <= 8
 
 
 def test_several_classes_get_probabilities():

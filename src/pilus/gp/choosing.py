@@ -77,8 +77,10 @@ def _size(formulas: list[Formula]) -> int:
 
 
 def _error(formulas: list[Formula], fitness: PenalisedError) -> float:
-    """The loss on the rows of the search; for classes, the log loss in place of squared error."""
+    """The loss on the search's rows. For classes, squared error gives way to the log loss, which
+    counts as 0 once every row is right."""
     sample, outputs = fitness.sample, outputs_of(formulas, fitness.sample.x)
     if sample.classes and fitness.loss == "squared":
-        return surprise(probabilities(outputs.T), sample)
+        wrong = (winners(outputs) != sample.y).any()
+        return surprise(probabilities(outputs.T), sample) if wrong else 0.0
     return measure(fitness.loss, sample, outputs)

@@ -107,7 +107,7 @@ def program_figure(found: Repeats, measure: str) -> Figure:
         if lit.any():
             low, high = values[lit].min(), values[lit].max()
             if measure == "fitness":  # a few subtrees are wild
-                high = np.percentile(values[lit], 90)
+                high = min(high, 2 * np.percentile(values[lit], 90))
             dots = axes.scatter(
                 places[lit, 0], places[lit, 1], c=values[lit], s=area, lw=0, zorder=3, cmap="turbo",
                 vmin=least or low, vmax=max(high, least * 1.01),
