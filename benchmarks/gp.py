@@ -29,11 +29,6 @@ GENERATIONS = {
     "airfoil": 36, "concrete": 41, "tower": 16, "chemical": 45, "yacht": 90, "energy": 62,
 }  # fmt: skip
 """What tuned Operon did in ten seconds for peers.tsv."""
-PEAK = (
-    "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True); "
-    "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
-)
-"""A child's peak memory starts at its parent's, so a small process stands in between."""
 
 
 def operon(job, name, generations, seed, **arrays):
@@ -151,8 +146,8 @@ def memory(_=1):
             ],
         }  # fmt: skip
         for name, call in calls.items():
-            runs = [process([sys.executable, "-c", PEAK, *call(n)]) for n in (1000, 10**6)]
-            small, large = (int(run.output.split()[-1]) / 1024 for run in runs)
+            runs = [process(call(n)) for n in (1000, 10**6)]
+            small, large = (run.megabytes for run in runs)
             row(name, small, large - small, (large - small) * 2**20 / table.nbytes, runs[1].cpu)
 
 

@@ -11,10 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from pilus.api.result import Record, json_text
+from pilus.api.result import Record, write_summary
 from pilus.engine.describe import plain
 from pilus.errors import InputError, check_count, check_memory
-from pilus.formats.atomic import write_text
 from pilus.formats.csv_out import write_table
 from pilus.gp import structure
 from pilus.gp.behaviour import CORRELATED, IMPORTANT, Behaviour
@@ -92,9 +91,7 @@ class Repeats:
         for name, table in tables.items():
             cells = zip(*map(plain, table.values()), strict=True)
             write_table(folder / f"{name}.csv", list(table), cells)
-        write_text(folder / "result.json", json_text(self.record()))
-        if report:
-            write_text(folder / "report.html", self.html())
+        write_summary(folder, self.record(), self.html if report else None)
 
     def html(self) -> str:
         from pilus.gp.figures import repeats_page

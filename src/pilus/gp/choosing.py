@@ -10,6 +10,7 @@ from pilus.engine.dish import Dish
 from pilus.engine.population import Population
 from pilus.gp.finishing import averaged, finish, outputs_of
 from pilus.gp.formula import Formula
+from pilus.gp.interpreter import INPUT
 from pilus.gp.losses import measure, probabilities, surprise, winners
 from pilus.gp.penalised import PenalisedError
 from pilus.gp.task import Task
@@ -18,6 +19,7 @@ from pilus.numerics.pareto import fronts
 STEP = 0.02
 """A formula on the front has an error lower than the one before by at least this share."""
 DISAGREEMENT = 0.05
+LINEAR_COLUMNS = 200
 
 
 def choose(
@@ -31,7 +33,8 @@ def choose(
     trees, sizes, scores = fitness.developed(pool.genes, scored if len(scored) else np.arange(1))
     errors = scores / np.exp(np.sign(scores) * fitness.rows.per_node * sizes / 2)
     first = np.flatnonzero(fronts(np.column_stack([sizes, errors]), np.zeros(len(sizes))) == 0)
-    for best in np.lexsort((sizes, scores)):
+    merit = errors * np.exp(np.sign(scores) * fitness.choice_cost * sizes / 2)
+    for best in np.lexsort((sizes, merit)):
         chosen = finish(terms(trees[best]), whole, sample, loss, True, clip)
         if _size(chosen) <= max_size:
             break
@@ -56,6 +59,23 @@ def choose(
     found = [f for f, lost in zip(found, beaten, strict=True) if f is chosen or not lost]
     found.sort(key=_size)
     return found, next(i for i, formulas in enumerate(found) if formulas is chosen)
+
+
+def or_linear(
+    fitness: PenalisedError, whole: Task, found: list[list[Formula]], chosen: int
+) -> tuple[list[list[Formula]], int]:
+    """Choose the linear fit on all columns where that is past the size limit, and worth it."""
+    sample, columns = fitness.sample, len(whole.names)
+    if not _size(found[-1]) < 3 * columns <= min(3 * LINEAR_COLUMNS, len(sample.y)):
+        return found, chosen
+    tree = np.column_stack([INPUT + np.arange(columns), np.ones(columns)]).astype(np.float32)
+    linear = finish(fitness.scales.terms(tree), whole, sample, fitness.loss, True)
+    more = _size(linear) - _size(found[chosen])
+    error, rival = _error(linear, fitness), _error(found[chosen], fitness)
+    worth_it = error * np.exp(fitness.choice_cost * more / 2) < rival
+    if worth_it and _size(linear) > _size(found[-1]):
+        return [*found, linear], len(found)
+    return found, chosen
 
 
 def _committee(fitness: PenalisedError, dishes: Sequence[Dish], whole: Task) -> list[Formula]:

@@ -16,6 +16,9 @@ from pilus.numerics.arrays import Array, Floats, Ints
 NODE_COST = 1.5
 REACH_COST = 0.3
 """See `terms.Rows`; both are divided by the number of rows."""
+CHOICE_COST = 2.75
+"""A node's cost in the final choice. The best of so many formulas fits noise by more than the
+search's cost, which must stay low enough for a term to be built up."""
 
 
 class PenalisedError(Fitness):
@@ -40,6 +43,7 @@ class PenalisedError(Fitness):
         columns = len(sample.names)
         cost = max(NODE_COST, 2 * np.log(columns) / 3 * min(1, 3 * columns / worth))
         per_node = max(float(cost) / worth, 5e-4) / len(targets) ** 0.5
+        self.choice_cost = per_node if sample.classes else max(per_node, CHOICE_COST / worth)
         inputs = scales.inputs(sample.x)
         self.rows = Rows(inputs, weights, targets, scales.box, per_node, REACH_COST / worth)
 

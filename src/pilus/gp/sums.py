@@ -16,7 +16,7 @@ from pilus.engine.state import State
 from pilus.engine.stops import Stops
 from pilus.errors import InputError, check_count
 from pilus.gp.bounds import bound
-from pilus.gp.choosing import choose
+from pilus.gp.choosing import choose, or_linear
 from pilus.gp.finishing import CLIPPED_SIZE, finish
 from pilus.gp.formula import Formula
 from pilus.gp.interpreter import INPUT, symbols_of
@@ -114,7 +114,9 @@ class Sums:
         fitness = cast(PenalisedError, search.fitness)
         whole = fitness.sample if len(task.y) <= self.search_rows else task
         limit = self.max_size or (MAX_SIZE if task.classes else REGRESSION_SIZE)
-        return choose(fitness, state.dishes, whole, limit, bool(self.clip))
+        front = choose(fitness, state.dishes, whole, limit, bool(self.clip))
+        free = self.max_size is None and not task.classes and self.loss == "squared"
+        return or_linear(fitness, whole, *front) if free else front
 
 
 def transfers(every: int, dishes: int, length: int) -> list[Transduction]:
