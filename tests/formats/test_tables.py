@@ -114,3 +114,8 @@ def test_any_text_gives_a_table_or_a_message(text):
             assert np.isfinite(table.numbers(place)).all()
     except InputError as error:
         assert str(error).startswith("t")
+
+
+def test_a_line_break_within_quotes_stays_in_its_cell():
+    table = parse_table('name,x\n"two\nlines",1\nB,2\n', "t")
+    assert table.text("name") == ["two\nlines", "B"]

@@ -167,7 +167,9 @@ def _split(parts: Parts, separator: str, source: str, strict: bool = True) -> It
                 *part, rest = (rest + text[start : start + 2**18]).split("\n")
                 if len(rest) > _HELD_BYTES:
                     raise InputError(f"{source} has a line of over {_HELD_BYTES:,} characters")
-                yield from [" ".join(line.split()) for line in part] if separator == " " else part
+                # With its end, a line break within quotes stays in its cell.
+                for line in part:
+                    yield (" ".join(line.split()) if separator == " " else line) + "\n"
 
     reader = csv.reader(lines(), delimiter=separator, skipinitialspace=True)
     last = 0
