@@ -21,12 +21,15 @@ from pilus.problems.problem import Compiled
 from pilus.spaces.vectors import Rows, Vector
 
 GENES_A_CALL = 2**22
+_held: list[Any] = [None]
 
 
 def genomes(space: Space, genes: Genes, rows: Ints) -> Any:
     """Copies of some genomes as the user sees them: a 2-D array where the space has one."""
     if matrix := getattr(space, "matrix", None):
-        return matrix(genes, rows)
+        # Freed at once, a large batch would go back to the system and be faulted in every time.
+        batch = _held[0] = matrix(genes, rows)
+        return batch
     return [space.decode(genes, row) for row in rows.tolist()]
 
 

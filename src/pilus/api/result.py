@@ -188,9 +188,10 @@ class Result:
             )
         if self.failures:
             lines.append(f"{self.failures:,} evaluations gave NaN or failed, and ranked last")
+        ending = self.stop_reason
         return [
             *lines,
-            f"stopped by {self.stop_reason} after {self.generations:,} generations, "
+            f"{ending if ending.endswith('ed') else f'stopped by {ending}'} after {self.generations:,} generations, "
             f"{self.evaluations:,} evaluations and {self.seconds:.3g} s (seed {self.seed})",
         ]
 
