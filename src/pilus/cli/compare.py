@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import signal
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 
 from pilus.cli.options import COMMON, LIMITS, Common, Limits
-from pilus.cli.session import session
+from pilus.cli.session import say_how_to_resume, session
 from pilus.errors import InputError
 
 
@@ -35,7 +34,7 @@ def compare(
     from pilus.studies.run import compare
 
     # The journal checks what the file says, so a comment or more replicates may be added to it.
-    with session(common, limits, ()) as run, resumable(run.folder):
+    with session(common, limits, ()) as run, resumable(run.folder, run.common):
         common, limits = run.common, run.limits
         if limits.target is not None or limits.patience is not None:
             raise InputError("runs are compared at one budget; leave out --target and --patience")
@@ -57,12 +56,12 @@ def compare(
 
 
 @contextlib.contextmanager
-def resumable(folder: Path) -> Iterator[None]:
+def resumable(folder: Path, common: Common = COMMON) -> Iterator[None]:
     """After Ctrl-C or SIGTERM, say how to go on, and exit with the signal's status."""
     from pilus.engine import signals
 
     try:
         yield
     except KeyboardInterrupt:
-        print(f"pilus: interrupted; go on with: pilus resume {folder}", file=sys.stderr)
+        say_how_to_resume(folder, common)
         raise SystemExit(128 + (signals.received or [signal.SIGINT])[-1]) from None

@@ -16,8 +16,9 @@ from pilus.errors import InputError
 def resume(folder: Path, /, *, limits: Limits = LIMITS, common: Common = COMMON) -> int:
     """Go on with a run, or extend a finished one.
 
-    Stops given here replace all of the run's own, and count from its very start. The run's
-    command is carried out again, so a FILE.py that it names is run.
+    Stops given here replace all of the run's own from now on, and count from its very start.
+    Give --workers or --scheduler again. The run's command is carried out again, so a FILE.py
+    that it names is run.
 
     Parameters
     ----------
@@ -32,6 +33,7 @@ def resume(folder: Path, /, *, limits: Limits = LIMITS, common: Common = COMMON)
         arguments, directory = list(stored["arguments"]), Path(stored["directory"])
         if arguments[0] not in COMMANDS.keys() - {"resume"}:
             raise ValueError("it names no search")
+        limits = Limits(**stored.get("stops", {})) if limits == LIMITS else limits
         resumed = Resumption(
             dataclasses.replace(common, out=folder.absolute()), limits, dict(stored["inputs"])
         )

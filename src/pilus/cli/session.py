@@ -7,6 +7,8 @@ import dataclasses
 import hashlib
 import json
 import os
+import shlex
+import shutil
 import sys
 import time
 import warnings
@@ -19,9 +21,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 from pilus.cli.main import invocation
-from pilus.cli.options import LIMITS, Common, Limits
+from pilus.cli.options import COMMON, LIMITS, Common, Limits
 from pilus.errors import FitnessError, InputError
-from pilus.formats.atomic import write_text
+from pilus.formats.atomic import sole_use, write_text
 
 if TYPE_CHECKING:
     from pilus.api.result import Result
@@ -33,6 +35,7 @@ COMMAND_FORMAT = 1
 RUN_FILES = (
     "checkpoint.npz", "result.json", "history.csv", "transfers.csv", "figures.json",
     "report.html", "runs.csv", "finished.jsonl", "summary.csv", "tests.csv", "pairs.csv",
+    "front.csv",
 )  # fmt: skip
 
 
@@ -65,6 +68,16 @@ class Session:
             print(f"pilus: wrote {self.folder}", file=sys.stderr)
 
 
+def say_how_to_resume(folder: Path, common: Common) -> None:
+    """Print the command that goes on with a run, on the same workers."""
+    words = ["pilus", "resume", str(folder)]
+    if common.workers != COMMON.workers:
+        words.append(f"--workers={common.workers}")
+    if common.scheduler:
+        words.append(f"--scheduler={common.scheduler}")
+    print(f"pilus: interrupted; go on with: {shlex.join(words)}", file=sys.stderr)
+
+
 def search(
     common: Common, limits: Limits, inputs: Sequence[Path], work: Callable[[RunOptions], Result]
 ) -> int:
@@ -85,12 +98,16 @@ def search(
             if error.result is not None:
                 error.result.save(run.folder, report=False)
             raise
+        except SystemExit as error:
+            if error.code:
+                raise
+            raise FitnessError("the fitness called sys.exit; return a value, or raise") from None
         interrupted = result.stop_reason == "interrupted"
         result.inputs = run.inputs
         result.save(run.folder, report=not run.common.no_report and not interrupted)
         run.show(result.lines(), result.record() if run.common.json else None)
         if interrupted:
-            print(f"pilus: interrupted; go on with: pilus resume {run.folder}", file=sys.stderr)
+            say_how_to_resume(run.folder, run.common)
         return 128 + signals.received[-1] if interrupted else 0
 
 
@@ -107,6 +124,7 @@ def session(common: Common, limits: Limits, inputs: Sequence[Path]) -> Iterator[
                 if resumed.inputs[name] != hashes.get(name) and not name.endswith(".py"):
                     raise InputError(f"{name} has changed or gone since the run began; restore it")
             folder = Path(common.out or ".")
+            stack.enter_context(_continued(folder, resumed.limits))
         else:
             folder = stack.enter_context(_claimed(common))
             command = {"arguments": invocation, "directory": os.getcwd(), "inputs": hashes}
@@ -121,6 +139,21 @@ def session(common: Common, limits: Limits, inputs: Sequence[Path]) -> Iterator[
 
 
 @contextlib.contextmanager
+def _continued(folder: Path, limits: Limits) -> Iterator[None]:
+    """Hold a run's folder, and note new stops in it, which then outlast a kill."""
+    path = folder / COMMAND_FILE
+    with sole_use(folder):
+        before = path.read_text("utf-8")
+        if limits != LIMITS:
+            write_text(path, json.dumps(json.loads(before) | {"stops": dataclasses.asdict(limits)}))
+        try:
+            yield
+        except InputError:
+            write_text(path, before)
+            raise
+
+
+@contextlib.contextmanager
 def _claimed(common: Common) -> Iterator[Path]:
     folder = common.out or _fresh_folder()
     if folder.exists() and not folder.is_dir():
@@ -131,32 +164,55 @@ def _claimed(common: Common) -> Iterator[Path]:
         raise InputError(f"{folder} is not empty; {cure}name another --out, or add --overwrite")
     made = not common.out or not folder.exists()
     folder.mkdir(parents=True, exist_ok=True)
-    # The earlier run is only set aside, until this one has proved to be more than a typing error.
-    aside = {
-        path: path.replace(path.with_name(f".{path.name}.earlier"))
-        for path in held
-        if path.name in (*RUN_FILES, COMMAND_FILE)
-    }
     try:
-        yield folder
+        with sole_use(folder), _set_aside(folder):
+            yield folder
     except InputError:
-        if any((folder / name).exists() for name in RUN_FILES):
-            raise
-        (folder / COMMAND_FILE).unlink(missing_ok=True)
-        for path, earlier in aside.items():
-            earlier.replace(path)
         if made and not any(folder.iterdir()):
             folder.rmdir()
         raise
+
+
+@contextlib.contextmanager
+def _set_aside(folder: Path) -> Iterator[None]:
+    """Keep an earlier run in a subfolder until this one has ended well.
+
+    If this one fails with nothing saved, the earlier one is put back.
+    """
+    from pilus.engine import signals
+
+    names = [name for name in (*RUN_FILES, COMMAND_FILE) if (folder / name).exists()]
+    earlier = _numbered(folder / "earlier") if names else None
+    for name in names:
+        (folder / name).replace(f"{earlier}/{name}")
+    signalled = len(signals.received)
+    try:
+        yield
+    except BaseException as error:
+        saved = any((folder / name).exists() for name in RUN_FILES)
+        if not saved and (earlier or isinstance(error, InputError)):
+            (folder / COMMAND_FILE).unlink(missing_ok=True)
+            for name in names:
+                Path(f"{earlier}/{name}").replace(folder / name)
+            if earlier:
+                earlier.rmdir()
+        raise
+    else:
+        if earlier and len(signals.received) == signalled:
+            shutil.rmtree(earlier)
     finally:
-        for earlier in aside.values():
-            earlier.unlink(missing_ok=True)
+        if earlier and earlier.exists():
+            print(f"pilus: the earlier run is kept in {earlier}", file=sys.stderr)
 
 
 def _fresh_folder() -> Path:
-    stem = f"pilus-{invocation[0]}-{time.strftime('%Y%m%d-%H%M%S')}"
+    return _numbered(Path(f"pilus-{invocation[0]}-{time.strftime('%Y%m%d-%H%M%S')}"))
+
+
+def _numbered(stem: Path) -> Path:
+    """Make a folder of this name, with a number if the name is taken."""
     for number in count(1):
-        folder = Path(stem if number == 1 else f"{stem}-{number}")
+        folder = stem if number == 1 else Path(f"{stem}-{number}")
         with contextlib.suppress(FileExistsError):
             folder.mkdir()
             break

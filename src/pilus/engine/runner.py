@@ -35,6 +35,7 @@ from pilus.errors import (
     check_count,
     check_positive,
 )
+from pilus.formats.atomic import sole_use
 from pilus.numerics.arrays import Floats, Ints
 from pilus.numerics.jit import compilations
 
@@ -101,15 +102,20 @@ class Runner:
     def run(self, callback: Callable[[], Any] | None = None) -> None:
         """Run until a stop. `callback` follows each generation, and stops the run by True."""
         loop = self.loop
+        raised: list[Exception] = []
 
         def on_generation() -> None:
             assert callback is not None
-            if callback() in (True,):
+            try:
+                if callback() in (True,):
+                    loop.reason = "callback"
+            except Exception as error:  # raised again once the loop has stopped and is saved
+                raised.append(error)
                 loop.reason = "callback"
 
         loop.on_generation = on_generation if callback else None
         try:
-            with signals.caught(self._interrupt, terminate=self.path is not None):
+            with sole_use(self.path), signals.caught(self._interrupt, self.path is not None):
                 try:
                     self._score_batches()
                 except _Abandoned:
@@ -118,6 +124,8 @@ class Runner:
                     self.finish()
                     raise
                 self.finish()
+            if raised:
+                raise raised[0]
         finally:
             if self._bar:
                 self._bar.close()
@@ -191,6 +199,10 @@ class Runner:
             self._scoring = not fitness.compiled
             try:
                 rows, values = slicer.score(fitness, genes, rows, ticket)
+            except (SystemExit, KeyboardInterrupt):  # from the fitness, or the user's own handler
+                self._scoring = False
+                self.finish()
+                raise
             finally:
                 self._scoring = False
             loop.tell(dish, rows, values)

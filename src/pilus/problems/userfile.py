@@ -20,7 +20,7 @@ def run_file(path: Path) -> dict[str, Any]:
     try:
         # No such module stays imported, so its functions travel to workers by value.
         return runpy.run_path(str(path), run_name="pilus_user_file")
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         frame, line = error.__traceback__, ""
         while frame:
             line = (

@@ -18,7 +18,7 @@ from pilus.engine import signals
 from pilus.engine.describe import describe, first_difference
 from pilus.engine.pool import spread
 from pilus.errors import CheckpointError, InputError
-from pilus.formats.atomic import replacing
+from pilus.formats.atomic import replacing, sole_use
 
 FILE_NAME = "finished.jsonl"
 FORMAT = 1
@@ -83,15 +83,16 @@ class Journal:
         """
         keys = [key for key in tasks if key not in self.rows]
         if keys:
-            if self.path is not None and self._whole_bytes:
-                os.truncate(self.path, self._whole_bytes)
             with (
+                sole_use(self.path),
                 signals.caught(_interrupt, terminate=self.path is not None),
                 _counter(len(tasks), progress) as show,
                 contextlib.closing(
                     spread(function, [tasks[key] for key in keys], workers, executor)
                 ) as finished,
             ):
+                if self.path is not None and self._whole_bytes:
+                    os.truncate(self.path, self._whole_bytes)
                 show(len(tasks) - len(keys))
                 for count, (index, row) in enumerate(finished, len(tasks) - len(keys) + 1):
                     self._append(keys[index], row)
