@@ -20,8 +20,9 @@ from pilus.tsp.metric import KINDS
 
 GLOBE = "great-circle", "GEO"
 _SHEETS = ".xlsx", ".xlsm", ".xls", ".ods"
-_LATITUDE, _LONGITUDE = "lat|latitude", "lon|long|lng|longitude"
+_LATITUDE, _LONGITUDE = "(lat|latitude)(dd|deg)?", "(lon|long|lng|longitude)(dd|deg)?"
 _X, _Y = "x|xcoord|easting", "y|ycoord|northing"
+_SUMMARY = re.compile(r"((grand |sub-?)?totals?|sum|mean|average)\W*(\(.*\))?", re.IGNORECASE)
 _NAMES = "name", "city|town|place|stop|site|station|label|location|address", "id|node"
 
 
@@ -98,9 +99,11 @@ def cities_of(
 def _source(data: Any) -> Any:
     """A path or a DataFrame as a Table or an Instance; anything else as it is."""
     if hasattr(data, "to_csv"):
-        if all(isinstance(name, Integral) for name in getattr(data, "columns", ())):
+        columns = list(getattr(data, "columns", ()))
+        square = columns == list(data.index) != list(range(len(columns)))
+        if not square and all(isinstance(name, Integral) for name in columns):
             return data
-        labelled = data.index.dtype.kind == "O"
+        labelled = square or data.index.dtype.kind == "O"
         return parse_table(data.to_csv(sep="\t", index=labelled), "the DataFrame")
     if not isinstance(data, str | os.PathLike):
         return data
@@ -145,9 +148,12 @@ def _checked(values: Floats, metric: str, where: Callable[[int, int], str]) -> C
     bounds = np.array([90.0, 360.0] if metric in GLOBE else [tsplib.MAX_NUMBER] * width)
     for row, column in np.argwhere(~(np.abs(values) <= bounds))[:1].tolist():
         what = ("latitude", "longitude")[column] if metric in GLOBE else "coordinate"
+        swapped = metric in GLOBE and (np.abs(values[:, ::-1]) <= bounds).all()
         raise InputError(
             f"{where(row, column)}: the {what} {values[row, column]:.15g} is not from "
             f"{-bounds[column]:g} to {bounds[column]:g}; correct it"
+            + ", or are latitude and longitude swapped?"
+            * bool(swapped)
         )
     return Cities(metric, values, values, names)
 
@@ -171,17 +177,39 @@ def _from_table(
         globe = places[:1] == _headed(table, _LATITUDE, among=places)
         metric = metric or ("great-circle" if globe else "euclidean")
     values = np.column_stack([table.numbers(place) for place in places])
+    counting = values[0].tolist() == list(range(len(table.names)))
+    if counting and metric != "matrix" and not table.headed:
+        raise InputError(
+            f"{table.source}, row {table.lines[0]} may be a point or the numbers of the columns; "
+            "head the columns x and y, or latitude and longitude"
+        )
     cities = _checked(values, metric, lambda row, column: table.where(row, places[column]))
     others = [place for place in range(len(table.names)) if place not in places]
     words = [place for place in others if table.number_share(place) < 1]
     named = [place for pattern in _NAMES[:2] for place in _headed(table, pattern, others)]
     named = [table.find(names)] if names else named + words + _headed(table, _NAMES[2], others)
     if named:
-        given = zip(table.text(named[0]), cities.names, strict=True)
+        labels = table.text(named[0])
+        _refuse_summary(table, labels, values)
+        given = zip(labels, cities.names, strict=True)
         return replace(cities, names=[name or number for name, number in given])
     if others and (metric == "matrix" or not table.headed):
         return replace(cities, names=table.text(others[0]))
     return replace(cities, names=table.names) if metric == "matrix" and table.headed else cities
+
+
+def _refuse_summary(table: Table, labels: list[str], values: Floats) -> None:
+    """Refuse a spreadsheet's row of totals: one so named, or a lone unnamed one that adds up."""
+    rows = [row for row, label in enumerate(labels) if _SUMMARY.fullmatch(label)]
+    if len(labels) > 2 and all(labels[:-1]) and not labels[-1]:
+        rest = values[:-1]
+        if any(np.allclose(values[-1], row, rtol=1e-4) for row in (rest.sum(0), rest.mean(0))):
+            rows.append(len(rest))
+    if rows:
+        raise InputError(
+            f"{table.source}, row {table.lines[rows[0]]} sums up the others; remove it, or give "
+            "it another name if it is a place"
+        )
 
 
 def _row_labels(table: Table) -> list[str]:
@@ -197,11 +225,19 @@ def _row_labels(table: Table) -> list[str]:
 def _headed(table: Table, pattern: str, among: Sequence[int] | None = None) -> list[int]:
     """The columns whose name is one of some words; failing that, has one of them in it."""
     places = range(len(table.names)) if among is None else among
+    names = {place: re.sub("(?<=[a-z])(?=[A-Z])", " ", table.names[place]) for place in places}
     for test in re.fullmatch, re.search:
         word = f"(?<![a-z])({pattern})(?![a-z])"
-        if found := [place for place in places if test(word, table.names[place], re.IGNORECASE)]:
+        if found := [place for place in places if test(word, names[place], re.IGNORECASE)]:
             return found
     return []
+
+
+def _depth(table: Table, x: int) -> list[int]:
+    """The column z, or one named as that of x is: "Z (mm)" beside "X (mm)", but no "z-score"."""
+    name = table.names[x].lower()
+    alike = {"z", *(f"{name[:i]}z{name[i + 1 :]}" for i, c in enumerate(name) if c == "x")}
+    return [place for place, other in enumerate(table.names) if other.lower() in alike][:1]
 
 
 def _guess_columns(table: Table, metric: str | None) -> tuple[list[int], str]:
@@ -215,7 +251,7 @@ def _guess_columns(table: Table, metric: str | None) -> tuple[list[int], str]:
         if all(len(found) == 1 for found in plane) and metric in GLOBE:
             return plane[1] + plane[0], metric
         if all(len(found) == 1 for found in plane):
-            return plane[0] + plane[1] + _headed(table, "z")[:1], metric or "euclidean"
+            return plane[0] + plane[1] + _depth(table, plane[0][0]), metric or "euclidean"
     square = list(range(width - count, width)) if 0 <= width - count <= 1 else []
     if square and metric is None and all(table.number_share(place) == 1 for place in square):
         diagonal = [table.numbers(place)[row] for row, place in enumerate(square)]
