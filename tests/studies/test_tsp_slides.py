@@ -22,3 +22,12 @@ def test_the_28_cities_beside_their_proven_optimum():
         assert 1 - 1e-9 <= run["miles"] / run["optimum"] <= most
     assert [run["algorithm"] for run in found.runs] == ["plain"] * 3 + ["eax"] * 3
     assert found.sections()[0].figure is not None
+
+
+def test_a_resumed_reproduction_does_only_the_missing_runs(tmp_path):
+    first = reproduce(Request(quick=True, folder=tmp_path)).runs
+    journal = tmp_path / "finished.jsonl"
+    journal.write_text("".join(journal.read_text().splitlines(keepends=True)[:-1]))
+    again = reproduce(Request(quick=True, folder=tmp_path)).runs
+    assert again[:-1] == first[:-1]  # down to their seconds
+    assert again[-1]["miles"] == first[-1]["miles"]

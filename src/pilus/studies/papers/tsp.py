@@ -9,10 +9,12 @@ import numpy as np
 from pilus.errors import InputError
 from pilus.numerics.arrays import Floats
 from pilus.studies.claims import Claim, Reproduction, Request
+from pilus.studies.journal import Journal, Row
 from pilus.tsp import TourResult, solve
 from pilus.tsp.examples import US_CITIES
 from pilus.tsp.metric import distances, metric_of
 
+ALGORITHMS = "plain", "eax"
 KM_PER_MILE = 1.609344
 CHOICES = (
     "The slides give no distances. Ours are great-circle miles between city centres.",
@@ -31,22 +33,18 @@ def reproduce(request: Request) -> Reproduction:
     table = distances(metric_of("great-circle", places), ones, others) / KM_PER_MILE
     optimum = proven_optimum(table.reshape(len(places), -1))
     seeds = range(request.seed, request.seed + (3 if request.quick else 30))
-    results = {
-        algorithm: [
-            solve(
-                places, metric="great-circle", names=list(US_CITIES), algorithm=algorithm,
-                seed=seed, progress=False,
-            )
-            for seed in seeds
-        ]
-        for algorithm in ("plain", "eax")
-    }  # fmt: skip
+    journal = Journal(request.folder)
+    journal.claim({"paper": "tsp", "seed": request.seed})
+    tasks = {f"{name} {seed}": (name, seed) for name in ALGORITHMS for seed in seeds}
+    found = journal.run(_replicate, tasks, request.workers, request.executor, request.progress)
+    rows = [row | {"optimum": optimum} for row in found]
+    results = {name: [row for row in rows if row["algorithm"] == name] for name in ALGORITHMS}
 
-    def outcome(runs: list[TourResult]) -> tuple[str, int, float]:
-        miles = np.array([run.length for run in runs]) / KM_PER_MILE
+    def outcome(runs: list[Row]) -> tuple[str, int, float]:
+        miles = np.array([run["miles"] for run in runs])
         hits = int((miles <= optimum * (1 + 1e-9)).sum())
         text = f"the optimum in {hits} of {len(runs)} runs, median {np.median(miles):,.0f} miles"
-        return text, hits, float(np.median([run.seconds for run in runs]))
+        return text, hits, float(np.median([run["seconds"] for run in runs]))
 
     (plain, plain_hits, plain_seconds), (eax, _, eax_seconds) = map(outcome, results.values())
     claims = [
@@ -68,20 +66,32 @@ def reproduce(request: Request) -> Reproduction:
             None,
         ),
     ]
-    rows = [
-        {"algorithm": algorithm, "seed": run.seed, "miles": run.length / KM_PER_MILE}
-        | {"optimum": optimum, "evaluations": run.evaluations, "seconds": run.seconds}
-        for algorithm, runs in results.items()
-        for run in runs
-    ]
-    best = min(results["plain"], key=lambda run: run.length)
+    best = min(results["plain"], key=lambda run: run["miles"])
 
     def sections() -> list[Any]:
         from pilus.report.page import Section
 
-        return [Section("The best route of the slides' GA", figure=best.plot_route())]
+        route = _solved("plain", best["seed"]).plot_route()
+        return [Section("The best route of the slides' GA", figure=route)]
 
     return Reproduction("A tour of 28 US cities (Smedinghoff)", claims, CHOICES, rows, sections)
+
+
+def _solved(algorithm: str, seed: int) -> TourResult:
+    return solve(
+        list(US_CITIES.values()), metric="great-circle", names=list(US_CITIES),
+        algorithm=algorithm, seed=seed, progress=False,
+    )  # fmt: skip
+
+
+def _replicate(task: tuple[str, int]) -> Row:
+    run = _solved(*task)
+    if run.stop_reason == "interrupted":
+        raise KeyboardInterrupt
+    return {
+        "algorithm": task[0], "seed": run.seed, "miles": run.length / KM_PER_MILE,
+        "evaluations": run.evaluations, "seconds": run.seconds,
+    }  # fmt: skip
 
 
 def proven_optimum(matrix: Floats) -> float:
