@@ -188,10 +188,11 @@ class Result:
             )
         if self.failures:
             lines.append(f"{self.failures:,} evaluations gave NaN or failed, and ranked last")
-        ending = self.stop_reason
+        reason = self.stop_reason
+        ending = reason if reason.endswith("ed") else f"stopped by {reason}"
         return [
             *lines,
-            f"{ending if ending.endswith('ed') else f'stopped by {ending}'} after {self.generations:,} generations, "
+            f"{ending} after {self.generations:,} generations, "
             f"{self.evaluations:,} evaluations and {self.seconds:.3g} s (seed {self.seed})",
         ]
 
