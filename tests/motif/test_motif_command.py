@@ -105,10 +105,13 @@ def test_classify(tmp_path):
     assert json.loads((tmp_path / "o/result.json").read_text())["auc"] > 0.75
 
 
-def test_reproduce(tmp_path):
+def test_reproduce(tmp_path, monkeypatch):
     assert run("reproduce motif --quick --out o") == 0
     claims = json.loads((tmp_path / "o/result.json").read_text())["claims"]
     assert [claim["agrees"] for claim in claims[:2]] == [True, True]
+    monkeypatch.setattr("pilus.studies.papers.motif._runs", None)
+    assert run("resume o --no-report") == 0
+    assert json.loads((tmp_path / "o/result.json").read_text())["claims"] == claims
 
 
 @pytest.mark.parametrize(

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pilus.align import AlignResult, refine
+from pilus.align import refine
 from pilus.errors import InputError
 from pilus.studies.claims import Claim, Reproduction, Request
+from pilus.studies.journal import Journal, Row
 
 if TYPE_CHECKING:
     from pilus.report.page import Section
@@ -45,6 +46,7 @@ IMPROVED = (
     "GTGAGGTA-A----C--CGCA-----AGGAGCCAGCTGCCGA-----A--",
 )
 
+_FACTS = "seed", "evaluations", "seconds"
 _COSTS: dict[str, Any] = {"matrix": "identity", "gap_open": 0, "gap_extend": 2}
 _METHODS: dict[str, dict[str, Any]] = {
     "the slides' method": {"method": "slides"},
@@ -60,20 +62,23 @@ def reproduce(request: Request) -> Reproduction:
     start, improved = ({f"seq{k}": row for k, row in enumerate(x, 1)} for x in (START, IMPROVED))
     judge = refine(start, method="slides", max_evaluations=1, seed=0, progress=False).search
 
-    def judged(name: str, rows: dict[str, str], result: AlignResult | None) -> dict[str, Any]:
+    def judged(name: str, rows: dict[str, str], run: Row) -> dict[str, Any]:
         score = judge.fitness.score(judge.space.encode([rows]), np.zeros(1, np.int64), ())
         counts = (Counter(column) for column in zip(*rows.values(), strict=True))
         matches = sum(n * (n - 1) // 2 for c in counts for letter, n in c.items() if letter != "-")
-        facts = {key: getattr(result, key, None) for key in ("seed", "evaluations", "seconds")}
+        facts = {key: run.get(key) for key in _FACTS}
         return {"alignment": name, "score": score.item(), "matches": matches, **facts}
 
-    runs = [judged("slide 23", start, None), judged("slide 26", improved, None)]
+    runs = [judged("slide 23", start, {}), judged("slide 26", improved, {})]
     shown, medians = {"slide 23": start, "slide 26": improved}, {}
     seeds = range(request.seed, request.seed + (1 if request.quick else 9))
-    for name, options in _METHODS.items():
-        results = [refine(start, seed=seed, progress=False, **options) for seed in seeds]
-        runs += [judged(name, result.best, result) for result in results]
-        shown[f"{name}, seed {seeds[0]}"] = results[0].best
+    journal = Journal(request.folder)
+    journal.claim({"paper": "align", "seed": request.seed, "quick": request.quick})
+    for name in _METHODS:
+        tasks = {f"{name} {seed}": (start, name, seed) for seed in seeds}
+        results = journal.run(_run, tasks, request.workers, request.executor, request.progress)
+        runs += [judged(name, result["best"], result) for result in results]
+        shown[f"{name}, seed {seeds[0]}"] = results[0]["best"]
         medians[name] = {
             key: float(np.median([run[key] for run in runs[-len(seeds) :]]))
             for key in ("score", "matches", "seconds")
@@ -111,3 +116,9 @@ def reproduce(request: Request) -> Reproduction:
     return Reproduction(
         "Multiple alignment by a genetic algorithm", claims, choices, runs, sections
     )
+
+
+def _run(task: tuple[dict[str, str], str, int]) -> Row:
+    start, name, seed = task
+    result = refine(start, seed=seed, progress=False, **_METHODS[name])
+    return {key: getattr(result, key) for key in ("best", *_FACTS)}

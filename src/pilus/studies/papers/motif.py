@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import dataclasses
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -18,11 +19,13 @@ from pilus.numerics.arrays import Floats, Ints, Stream
 from pilus.numerics.streams import integers
 from pilus.operators.selection import Select
 from pilus.studies.claims import Claim, Reproduction, Request
+from pilus.studies.journal import Journal, Row
 
 if TYPE_CHECKING:
     from pilus.report.page import Section
 
 PLANTED = "TGACGTCA"
+_FACTS = "seed", "best", "fitness", "generations"
 CHOICES = (
     f"A pool of {POOL}, of which half survive; first strings of 4 to 12 letters, none above 100.",
     f"A cap of {GENERATIONS} generations. The six mutations are equally likely.",
@@ -57,23 +60,19 @@ def reproduce(request: Request) -> Reproduction:
         planted(737, 240, gc=0.49, seed=request.seed + 2),
     ]
     seeds = range(request.seed, request.seed + (3 if request.quick else 20))
-    shared: RunOptions = {"workers": request.workers, "progress": False}
-    results: dict[str, list[Any]] = {"easy": [], "hard": [], "hard, cream": []}
-    for seed in seeds:
-        options: RunOptions = shared | {"seed": seed}
-        results["easy"].append(discover(*easy, method="tutorial", **options))
-        results["hard"].append(ranked := discover(*hard, method="tutorial", **options))
-        steps = Select(_Cream()), *ranked.search.steps[1:]
-        cream = dataclasses.replace(ranked.search, steps=steps)
-        results["hard, cream"].append(run_plan(cream, {}, options))
-    best = {name: [run.fitness for run in runs] for name, runs in results.items()}
+    journal = Journal(request.folder)
+    journal.claim({"paper": "motif", "seed": request.seed, "quick": request.quick})
+    tasks = {f"seed {seed}": (easy, hard, seed) for seed in seeds}
+    rows = journal.run(_runs, tasks, request.workers, request.executor, request.progress)
+    results = {name: [row[name] for row in rows] for name in rows[0]}
+    best = {name: [run["fitness"] for run in runs] for name, runs in results.items()}
     reached = {name: sum(value >= GOAL for value in values) for name, values in best.items()}
     p_value = mannwhitneyu(best["hard"], best["hard, cream"]).pvalue
     by_rank, by_cream = np.median(best["hard"]), np.median(best["hard, cream"])
     presence = MotifFeatures(5, method="tutorial", features="presence", random_state=request.seed)
     auc = cross_validate(hard[0], hard[1], presence, seed=request.seed)["auc"].mean()
-    default = discover(*hard, **(shared | {"seed": request.seed}))
-    winner = max(results["hard"], key=lambda run: run.fitness)
+    default = discover(*hard, seed=request.seed, workers=request.workers, progress=False)
+    winner = max(results["hard"], key=lambda run: run["fitness"])
     claims = [
         Claim(
             "The pool improves until a string is in 75% more of the test set than of the control.",
@@ -84,7 +83,7 @@ def reproduce(request: Request) -> Reproduction:
         Claim(
             "That end may never be reached, so the generations need a cap.",
             f"On the hard set {reached['hard']} of {len(seeds)} runs got there. The best string "
-            f"is {winner.best}, at {winner.fitness:.1f}; the default method finds "
+            f"is {winner['best']}, at {winner['fitness']:.1f}; the default method finds "
             f"{_named(default)}.",
             reached["hard"] < len(seeds) or None,
         ),
@@ -101,25 +100,43 @@ def reproduce(request: Request) -> Reproduction:
         ),
     ]
     runs = [
-        {"set": name} | {x: getattr(run, x) for x in ("seed", "best", "fitness", "generations")}
+        {"set": name} | {x: run[x] for x in _FACTS}
         for name, group in results.items()
         for run in group
     ]
     return Reproduction("The motif tutorial", claims, CHOICES, runs, lambda: _sections(results))
 
 
+def _runs(task: tuple[Sequence[Source], Sequence[Source], int]) -> Row:
+    """One seed's runs, by the name of their set."""
+    easy, hard, seed = task
+    options: RunOptions = {"seed": seed, "progress": False}
+    ranked = discover(*hard, method="tutorial", **options)
+    cream = dataclasses.replace(ranked.search, steps=(Select(_Cream()), *ranked.search.steps[1:]))
+    results = {
+        "easy": discover(*easy, method="tutorial", **options),
+        "hard": ranked,
+        "hard, cream": run_plan(cream, {}, options),
+    }
+    return {
+        name: {x: getattr(run, x) for x in _FACTS}
+        | {"history": run.history[["generation", "best"]].to_dict("list")}
+        for name, run in results.items()
+    }
+
+
 def _named(result: MotifResult) -> str:
     return ", ".join(motif.consensus for motif in result.motifs) or "no significant motif"
 
 
-def _sections(results: dict[str, list[Any]]) -> list[Section]:
+def _sections(results: dict[str, list[Row]]) -> list[Section]:
     from pilus.report.page import Section, new_axes
 
     figure, axes = new_axes()
     for colour, (name, runs) in enumerate(results.items()):
         for run in runs:
             label = name if run is runs[0] else None
-            axes.plot("generation", "best", f"C{colour}", data=run.history, lw=0.8, label=label)
+            axes.plot("generation", "best", f"C{colour}", data=run["history"], lw=0.8, label=label)
     axes.axhline(GOAL, color="black", ls=":")
     axes.set(xlabel="generation", ylabel="% of test less % of control")
     axes.legend()

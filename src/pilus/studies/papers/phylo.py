@@ -7,12 +7,14 @@ from functools import partial
 from statistics import median
 from typing import TYPE_CHECKING, Any
 
+from pilus.formats.fasta import Sequences
 from pilus.numerics.alphabets import guess_alphabet
 from pilus.phylo import infer
 from pilus.phylo.examples import simulate
 from pilus.phylo.inputs import Alignment, load_rows
 from pilus.phylo.plan import METHODS
 from pilus.studies.claims import Claim, Reproduction, Request
+from pilus.studies.journal import Journal
 
 if TYPE_CHECKING:
     from pilus.report.page import Section
@@ -28,13 +30,19 @@ def reproduce(request: Request) -> Reproduction:
     alignments: dict[str, Alignment] = {str(path): path for path in request.data} or {
         f"simulated, {taxa} taxa": simulate(taxa, sites, request.seed)[0]
     }
+    rows = {name: load_rows(alignment)[0] for name, alignment in alignments.items()}
+    journal = Journal(request.folder)
+    journal.claim({"paper": "phylo", "seed": request.seed, "quick": request.quick})
+    tasks = {
+        f"{name} {method} {seed}": (name, rows[name], method, seed, request.quick)
+        for name in rows
+        for method in METHODS
+        for seed in range(request.seed, request.seed + seeds)
+    }
+    finished = journal.run(_run, tasks, request.workers, request.executor, request.progress)
     runs: list[Run] = []
-    for name, alignment in alignments.items():
-        own = [
-            {"alignment": name, **_run(alignment, method, request.seed + replicate, request)}
-            for method in METHODS
-            for replicate in range(seeds)
-        ]
+    for name in rows:
+        own = [run for run in finished if run["alignment"] == name]
         best = max(run["log_likelihood"] for run in own)
         runs += [run | {"behind_best": best - run["log_likelihood"]} for run in own]
     behind, seconds, evaluations = (
@@ -79,21 +87,20 @@ def reproduce(request: Request) -> Reproduction:
     return Reproduction("GAML, GARLI and the default", claims, choices, runs, partial(_table, runs))
 
 
-def _run(alignment: Alignment, method: str, seed: int, request: Request) -> Run:
-    rows, _ = load_rows(alignment)
+def _run(task: tuple[str, Sequences, str, int, bool]) -> Run:
+    name, rows, method, seed, quick = task
     result = infer(
         rows,
         model="LG+G4" if guess_alphabet(rows.sequences) == "protein" else "HKY+F+G4",
         method=method,
-        stall=100 if request.quick and method != "default" else None,
+        stall=100 if quick and method != "default" else None,
         alrt=False,
         seed=seed,
-        workers=request.workers,
-        executor=request.executor,
-        progress=request.progress,
+        progress=False,
     )
     near = result.history[result.history["best"] >= result.log_likelihood - 1]
     return {
+        "alignment": name,
         "method": method,
         "seed": seed,
         "log_likelihood": result.log_likelihood,
