@@ -188,3 +188,9 @@ def test_the_known_factor_ranks_first(name, factors, shared_data):
     motifs = discover(*sets, motifs=len(factors), known=folder / "jaspar.meme", seed=1).motifs
     assert [x.known.split()[1] for x in motifs if x.correlation > 0.9] == factors
     assert name != "rest" or motifs[0].width >= 21
+
+
+def test_a_round_that_finds_nothing_gives_no_motif_of_ns():
+    runs = ["A" * length for length in range(5, 45)]
+    assert all(motif.sites for motif in discover(runs, method="contrast", **QUICK).motifs)
+    assert "N" not in [motif.consensus for motif in discover(runs, **QUICK).rejected]

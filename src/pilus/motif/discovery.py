@@ -135,7 +135,7 @@ def discover(
     inputs = {role: x.bases.codes for role, x in zip(("test", "control"), sets, strict=False)}
     result = run_plan(plan, settings | inputs, options)
 
-    found = plan.outcome(result.state)
+    found = [x for x in plan.outcome(result.state) if by_tutorial or not _is_blank(x, alpha)]
     ranked = [_motif(n, x, sets[0].rna, library, both) for n, x in enumerate(found, 1)]
     passed = sum(not motif["log_p"] > math.log(alpha) for motif in found)
     return MotifResult.of(
@@ -185,6 +185,14 @@ def _whole_contrast(sets: list[Records], both: bool) -> Contrast:
     control = sets[1].bases if len(sets) > 1 else shuffled(new_stream(0), test)
     groups = np.repeat([TEST, CONTROL], [len(test), len(control)])
     return Contrast(Bases.joined([test, control]), np.arange(len(groups)), groups, both)
+
+
+def _is_blank(found: Memory, alpha: float) -> bool:
+    """Whether a round ended with nothing to show: no site, or a failed matrix of Ns alone."""
+    if not found["sites"]:
+        return True
+    letters = consensus(found["counts"] / found["counts"].sum(axis=1, keepdims=True))
+    return bool(found["log_p"] > math.log(alpha)) and not letters.strip("N")
 
 
 def _motif(rank: int, found: Memory, rna: bool, library: list[Matrix], both: bool) -> Motif:
