@@ -116,7 +116,10 @@ def _letters(names: list[str], grid: Array, palette: Array, moved: Flags, bars: 
     pixels = (ink[..., None] * colours[..., None, :].astype(np.uint16) // 255).astype(np.uint8)
     pixels = pixels.transpose(0, 1, 3, 2, 4, 5).reshape(-1, shape[2] * wide, 3)
     figure = Figure(figsize=(pixels.shape[1] / _DPI, len(pixels) / _DPI), dpi=_DPI)
-    figure.figimage(pixels)
+    # Matplotlib converts an image to floats, unless it is RGBA, and resamples each one whole.
+    strips = np.split(np.pad(pixels, ((0, 0), (0, 0), (0, 1)), constant_values=255), len(starts))
+    for k, strip in enumerate(reversed(strips)):
+        figure.figimage(strip, yo=k * len(strip))
     return figure
 
 
