@@ -217,3 +217,24 @@ def test_the_slides_alignments_score_as_counted_apart():
     assert second["matches"] / first["matches"] == pytest.approx(1.029, abs=5e-4)
     assert second["score"] / first["score"] == pytest.approx(1.107, abs=5e-4)
     assert ours[1]["score"] > ours[0]["score"] >= first["score"]
+
+
+def test_the_experiment_resumes_from_its_journal(tmp_path, monkeypatch):
+    request = Request(quick=True, folder=tmp_path)
+    first = slides.reproduce(request)
+    monkeypatch.setattr(slides, "_run", None)
+    assert slides.reproduce(request).runs == first.runs
+
+
+def test_protein_is_not_aligned_as_dna():
+    with pytest.raises(InputError, match="holds protein, not dna"):
+        refine(ROUGH, alphabet="dna")
+    rows = {f"gene{k}": "ATGAAAGAAC" * 9 for k in range(9)} | {"stray": "MKELVFPQIW" * 2}
+    rows["stray"] += "AGSTAGSTAG" * 3
+    with pytest.raises(InputError, match="protein among nucleotides: stray;"):
+        refine(rows)
+
+
+def test_a_tilde_is_a_gap():
+    rows = refine({"a": "~~KWHEPDYC", "b": "MAKWHEPDYC"}, alphabet="auto", seed=1).best
+    assert rows == {"a": "--KWHEPDYC", "b": "MAKWHEPDYC"}

@@ -113,3 +113,15 @@ def test_a_damaged_file_gives_rows_or_a_message(text, data):
         assert str(error).startswith("in")
     else:
         assert len(set(rows.names)) == len(rows.sequences) > 0
+
+
+def test_whole_headers_are_the_names_where_first_words_repeat():
+    text = ">Homo sapiens\nAC\n>Homo erectus\nAG\n>Pan\nAT"
+    assert parsed(text) == [("Homo sapiens", "AC"), ("Homo erectus", "AG"), ("Pan", "AT")]
+
+
+def test_dots_that_stand_for_the_first_row_are_spelt_out():
+    rows = parsed("3 10\na ACGTAC-TAC\nb ..A...-...\nc T.....G..-")
+    assert rows == [("a", "ACGTAC-TAC"), ("b", "ACATAC-TAC"), ("c", "TCGTACGTA-")]
+    gapped = [("a", "ACGTACGTAC"), ("b", "AC........"), ("c", ".......TAA")]
+    assert parsed("".join(f">{name}\n{row}\n" for name, row in gapped)) == gapped

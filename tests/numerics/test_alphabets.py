@@ -13,6 +13,8 @@ from pilus.numerics.alphabets import guess_alphabet
         (["----", ""], "dna"),
         (["MKVLAAGIVGLLLAQPSEF"], "protein"),
         (["mkwvhrdsy"], "protein"),
+        (["MKVHAGSTW", "MRVDAGSTY"] * 20, "protein"),
+        (["GTGYCAGCMGCCGCGGTAA", "GGACTACHVGGGTWTCTAAT"], "dna"),
     ],
 )
 def test_the_alphabet_is_told_from_the_letters(sequences, alphabet):

@@ -219,3 +219,23 @@ def test_the_experiment_compares_three_methods():
     found = reproduce(Request(quick=True))
     assert {run["method"] for run in found.runs} == set(plan.METHODS)
     assert found.claims[-1].agrees
+
+
+def test_the_experiment_resumes_from_its_journal(tmp_path, monkeypatch):
+    request = Request(quick=True, folder=tmp_path)
+    first = reproduce(request)
+    monkeypatch.delattr("pilus.studies.papers.phylo.infer")
+    assert reproduce(request).runs == first.runs
+
+
+def test_a_row_of_dna_among_proteins_is_named():
+    rows = {"a": "MKELVFPQIW" * 6, "b": "MKELVYPQLW" * 6, "gene": "ATGAAAGAAC" * 6}
+    with pytest.raises(InputError, match="nucleotides among protein: gene;"):
+        infer(rows)
+    assert infer(rows, alphabet="protein", model="LG", seed=1).taxa == 3
+
+
+def test_names_with_nexus_punctuation_are_quoted():
+    rows = dict(zip(["a=1", "{b}", "c"], ROWS.values(), strict=False))
+    newick = infer(rows, model="JC", seed=1).newick
+    assert "'a=1':" in newick and "'{b}':" in newick

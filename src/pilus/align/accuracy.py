@@ -8,7 +8,8 @@ import numpy as np
 
 from pilus.align.family import Source, columns_of, matching, read
 from pilus.errors import InputError
-from pilus.formats.alignments import GAPS, check_alignment
+from pilus.formats.alignments import check_alignment
+from pilus.numerics.alphabets import GAPS
 from pilus.numerics.arrays import Array
 
 

@@ -18,9 +18,9 @@ from typing import TypeAlias, cast
 import numpy as np
 
 from pilus.align.columns import closed_up
-from pilus.errors import InputError, check_option
+from pilus.errors import InputError
 from pilus.formats.alignments import (
-    GAPS,
+    alphabet_of,
     check_names,
     check_residues,
     listed,
@@ -28,7 +28,7 @@ from pilus.formats.alignments import (
 )
 from pilus.formats.fasta import Sequences
 from pilus.formats.text import read_text
-from pilus.numerics.alphabets import AMINO_ACIDS, BASES, guess_alphabet
+from pilus.numerics.alphabets import AMINO_ACIDS, BASES, GAPS
 from pilus.numerics.arrays import Array, Ints
 
 MAX_SEQUENCES = 5_000
@@ -40,7 +40,7 @@ Source: TypeAlias = str | os.PathLike[str] | Mapping[str, str] | Sequences
 """A file, or rows by name."""
 
 _NO_GAPS = str.maketrans("", "", GAPS)
-_JUNK = re.compile(r"[^A-Za-z*?.-]")
+_JUNK = re.compile(r"[^A-Za-z*?.~-]")
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,9 +98,7 @@ class Family:
         return self.rows._replace(sequences=[row.tobytes().decode() for row in grid])
 
 
-def load(
-    data: Source | Sequence[Source], alphabet: str | None = None, codon: bool = False
-) -> Family:
+def load(data: Source | Sequence[Source], alphabet: str = "auto", codon: bool = False) -> Family:
     """Read one or more inputs of the same sequences. The first sets their order and case."""
     several = isinstance(data, Sequence) and not isinstance(data, str | Sequences)
     sources = list(cast("Sequence[object]", data)) if several else [data]
@@ -109,9 +107,7 @@ def load(
     inputs = [read(source, f"input {k}") for k, source in enumerate(sources, 1)]
     first, source = inputs[0]
     rows = first._replace(sequences=[row.translate(_NO_GAPS) for row in first.sequences])
-    if alphabet is not None:
-        check_option("alphabet", alphabet, ("protein", "dna", "rna"))
-    alphabet = alphabet or guess_alphabet(rows.sequences)
+    alphabet = alphabet_of(rows, source, alphabet)
     unit = 3 if codon else 1
     if codon:
         _check_coding(rows, alphabet, source)
@@ -125,6 +121,8 @@ def load(
             message = f"{place} has gaps but rows of differing lengths, so it counts as unaligned"
             warnings.warn(message, stacklevel=3)
     text = "".join(rows.sequences).upper()
+    if alphabet != "protein" and sum(map(text.count, "EFILPQ")) > 0.1 * len(text):
+        raise InputError(f"{source} holds protein, not {alphabet}; leave out the alphabet")
     text = text if alphabet == "protein" else text.replace("U", "T")
     letters = AMINO_ACIDS if codon or alphabet == "protein" else BASES
     table = np.full(256, len(letters), np.uint8)
@@ -153,7 +151,7 @@ def read(source: object, label: str) -> tuple[Sequences, str]:
         if junk := _JUNK.search(row):
             raise InputError(
                 f"{label}: {name} holds {junk[0]!r} at position {junk.start() + 1}; a row may "
-                "hold letters, * and ?, and the gaps - and ."
+                "hold letters, * and ?, and the gaps -, . and ~"
             )
     return rows, label
 

@@ -35,7 +35,7 @@ def refine(
     *,
     method: str = "memetic",
     objective: str | None = None,
-    alphabet: str | None = None,
+    alphabet: str = "auto",
     codon: bool = False,
     matrix: str | None = None,
     gap_open: float | None = None,
@@ -57,7 +57,7 @@ def refine(
     objective
         "consistency", or "sum-of-pairs", which is the default for the slides' method.
     alphabet
-        "protein", "dna" or "rna"; by default it is told from the letters.
+        "dna", "rna" or "protein", where the letters alone would mislead.
     codon
         Align coding DNA by whole codons.
     matrix, gap_open, gap_extend

@@ -19,7 +19,7 @@ def align(
     /,
     *more: Path,
     format: str = "fasta",
-    alphabet: str | None = None,
+    alphabet: str = "auto",
     codon: bool = False,
     method: str = "memetic",
     objective: str | None = None,
@@ -43,7 +43,7 @@ def align(
     format
         Also write the alignment as clustal, phylip or stockholm.
     alphabet
-        protein, dna or rna. By default it is told from the letters.
+        dna, rna or protein, where the letters alone would mislead.
     codon
         Keep coding DNA in frame.
     method

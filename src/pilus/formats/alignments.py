@@ -1,7 +1,8 @@
 """Sequence and alignment files: FASTA, PHYLIP, NEXUS, Clustal and Stockholm.
 
-Letters come back as written, and `.` and `-` are both gaps. Biopython's readers are not used:
-they cut PHYLIP names at ten characters, merge or rename rows that share a name, and refuse `.`.
+Letters come back as written, and `-`, `.` and `~` are gaps, but for dots that plainly stand for
+the first row's letters. Biopython's readers are not used: they cut PHYLIP names at ten characters,
+merge or rename rows that share a name, and refuse `.`.
 """
 
 from __future__ import annotations
@@ -11,17 +12,19 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 
-from pilus.errors import InputError
+from pilus.errors import InputError, check_option
 from pilus.formats.fasta import Sequences, parse_fasta
 from pilus.formats.nexus import parse_nexus
 from pilus.formats.phylip import parse_phylip
 from pilus.formats.text import read_text
+from pilus.numerics.alphabets import GAPS, UNKNOWN, guess_alphabet
 
-GAPS = "-."
 SUFFIXES = {"fasta": ".fa", "clustal": ".aln", "phylip": ".phy", "stockholm": ".sto"}
 """The formats that can be written."""
 
 _LINE = 60
+_LEAST_MATCH_DOTS = 10
+_TELLING_LENGTH = 50
 _SIGNATURE = re.compile(
     r"^[ \t]*(?:(?P<fasta>>)|(?P<nexus>#NEXUS)|(?P<stockholm>#[ \t]*STOCKHOLM)"
     r"|(?P<clustal>CLUSTAL|(?:MUSCLE|PROBCONS|MSAPROBS|Kalign).{0,80}alignment)"
@@ -53,7 +56,7 @@ def parse_sequences(text: str, source: str) -> Sequences:
             "'>', two counts, '#NEXUS', 'CLUSTAL' or '# STOCKHOLM'"
         )
     if found.lastgroup == "fasta":
-        rows = parse_fasta(text, source)
+        rows = _told_apart(parse_fasta(text, source))
     else:
         # Blank lines stand in for a title, so that messages keep the file's line numbers.
         body = "\n" * text.count("\n", 0, found.start()) + text[found.start() :]
@@ -62,7 +65,58 @@ def parse_sequences(text: str, source: str) -> Sequences:
     if not rows.names:
         raise InputError(f"{source} holds no sequences")
     check_names(rows.names, source)
-    return rows
+    return rows._replace(sequences=_without_match_dots(rows.sequences))
+
+
+def _told_apart(rows: Sequences) -> Sequences:
+    """Where first words repeat, as in "Homo sapiens" and "Homo erectus", headers are the names."""
+    if len(set(rows.names)) == len(rows.names):
+        return rows
+    pairs = zip(rows.names, rows.descriptions, strict=True)
+    names = [f"{name} {description}".rstrip() for name, description in pairs]
+    return Sequences(names, rows.sequences, [""] * len(names))
+
+
+def _without_match_dots(rows: list[str]) -> list[str]:
+    """Spell out dots that mean "as in the first row", as MEGA, BioEdit and PAML write them.
+
+    Then that row has no dot and no other repeats a residue of it, which gaps never bring about.
+    """
+    first, *others = rows
+    if "." in first or sum(row.count(".") for row in others) < _LEAST_MATCH_DOTS:
+        return rows
+    model, unknown = first.upper(), GAPS + UNKNOWN + "N"
+    for row in others:
+        pairs = zip(row.upper(), model, strict=False)
+        if len(row) != len(first) or any(a == b and a not in unknown for a, b in pairs):
+            return rows
+    return ["".join(b if a == "." else a for a, b in zip(row, first, strict=True)) for row in rows]
+
+
+def alphabet_of(rows: Sequences, source: str, alphabet: str) -> str:
+    """The alphabet that is named, or for "auto" the one that the letters show in every row."""
+    check_option("alphabet", alphabet, ("auto", "dna", "rna", "protein"))
+    if alphabet != "auto":
+        return alphabet
+    guess = guess_alphabet(rows.sequences)
+    residues = str.maketrans("", "", GAPS + UNKNOWN + "Nnx")
+    odd = []
+    for name, row in zip(rows.names, rows.sequences, strict=True):
+        known = row.translate(residues).upper()
+        if len(known) < _TELLING_LENGTH:
+            continue
+        if guess == "protein":
+            stray = sum(map(known.count, "ACGTU")) >= 0.95 * len(known)
+        else:
+            stray = guess_alphabet([known]) == "protein"
+        odd += [name] * stray
+    if odd:
+        kinds = ("nucleotides", "protein")[:: 1 if guess == "protein" else -1]
+        raise InputError(
+            f"{source}: rows of {kinds[0]} among {kinds[1]}: {listed(odd)}; remove them, or set "
+            "the alphabet if this is wrong"
+        )
+    return guess
 
 
 def check_names(names: Sequence[str], source: str) -> None:

@@ -12,7 +12,7 @@ from pilus.formats.text import read_text
 
 MAX_CHARACTERS = 2**26
 _TOKEN = re.compile(r"\s+|\[[^\]]*\]|'(?:[^']|'')*+'|[(),:;]|[^\s()\[\],:;']+|.", re.DOTALL)
-_PLAIN = re.compile(r"""[^\s()\[\],:;'"]+""")
+_PLAIN = re.compile(r"""[^\s()\[\],:;'"{}=\\]+""")
 
 
 @dataclass

@@ -34,13 +34,14 @@ def guess_alphabet(sequences: Iterable[str]) -> Alphabet:
     """Tell nucleotides from protein, whatever the case.
 
     A third of a protein's residues are E, F, I, L, P or Q, which are no nucleotide codes. So
-    sequences without them are nucleotides however ambiguous, unless plain bases are too rare for
-    that, as in a short peptide. A few stray letters among plain bases do not make a protein.
+    sequences without them are nucleotides however ambiguous, unless they are short and plain bases
+    are too rare, as in peptides. A few stray letters among plain bases do not make a protein.
     """
-    counts = np.zeros(256, np.int64)
+    counts, longest = np.zeros(256, np.int64), 0
     for sequence in sequences:
         letters = np.frombuffer(sequence.encode("ascii", "replace").upper(), np.uint8)
         counts += np.bincount(letters, minlength=256)
+        longest = max(longest, len(sequence))
 
     def total(letters: str) -> int:
         return int(counts[list(letters.encode())].sum())
@@ -50,7 +51,8 @@ def guess_alphabet(sequences: Iterable[str]) -> Alphabet:
     if foreign:
         protein = foreign > 0.1 * known or (foreign > 0.02 * known and plain < 0.9 * known)
     else:
-        protein = known < 100 and plain < 0.25 * known
+        peptides = longest <= 30 and not total("B") and total("DHV") >= 0.1 * known
+        protein = plain < (0.6 if peptides else 0.25 if known < 100 else 0) * known
     if protein:
         return "protein"
     return "rna" if total("U") > total("T") else "dna"

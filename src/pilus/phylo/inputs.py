@@ -7,11 +7,16 @@ import warnings
 from collections.abc import Mapping, Sequence
 from typing import TypeAlias
 
-from pilus.errors import InputError, check_option
-from pilus.formats.alignments import check_alignment, check_names, listed, read_alignment
+from pilus.errors import InputError
+from pilus.formats.alignments import (
+    alphabet_of,
+    check_alignment,
+    check_names,
+    listed,
+    read_alignment,
+)
 from pilus.formats.fasta import Sequences
 from pilus.formats.newick import Nodes, parse_newick, read_newick
-from pilus.numerics.alphabets import guess_alphabet
 from pilus.phylo.models import Model, candidates, parse_model
 from pilus.phylo.patterns import Patterns, compress
 from pilus.phylo.taxa import Taxa
@@ -52,8 +57,7 @@ def patterns_and_models(
     rows: Sequences, source: str, model: str, alphabet: str
 ) -> tuple[Patterns, list[Model]]:
     """The patterns that count, and the one model that is named or all that `auto` tries."""
-    check_option("alphabet", alphabet, ("auto", "dna", "rna", "protein"))
-    protein = (guess_alphabet(rows.sequences) if alphabet == "auto" else alphabet) == "protein"
+    protein = alphabet_of(rows, source, alphabet) == "protein"
     patterns = compress(rows.names, rows.sequences, protein, source)
     if str(model).strip().lower() == "auto":
         models = candidates(protein, patterns.looks_like_snps())
