@@ -1,6 +1,8 @@
 """No work is lost to a failed overwrite, a second run or an exit."""
 
+import itertools
 import json
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -10,6 +12,7 @@ import pytest
 import pilus
 from pilus.cli.main import main
 from pilus.engine import signals
+from pilus.studies import compare
 
 PROBLEMS = """
 import itertools, signal, sys, pathlib, pilus
@@ -117,3 +120,34 @@ def test_a_run_in_use_is_refused_until_its_holder_dies(held, capsys):
     assert main(["resume", "run", "--max-evaluations", "90", "--no-report"]) == 0
     assert evaluations() == 90
     assert not list(Path("run").glob(".*"))
+
+
+def catching(at):
+    """A fitness of at least 1, with a bare except, that is interrupted in one call."""
+    calls = itertools.count(1)
+
+    def fitness(x):
+        try:
+            if next(calls) == at:
+                signal.raise_signal(signal.SIGINT)
+            return 1 + (x * x).sum()
+        except BaseException:
+            return 0.0
+
+    return pilus.Problem(fitness, pilus.Real(-1, 1, 3))
+
+
+def test_an_interruption_that_the_fitness_catches_gives_no_score():
+    options = {"max_evaluations": 200, "seed": 1}
+    with pytest.warns(RuntimeWarning, match="interrupted"):
+        assert pilus.optimize(catching(100), checkpoint="new/", **options).fitness >= 1
+    assert Path("new/checkpoint.npz").is_file()
+    resumed = pilus.optimize(catching(0), checkpoint="new", **options)
+    assert resumed.fitness == pilus.optimize(catching(0), **options).fitness
+
+
+def test_a_study_keeps_no_run_in_which_the_fitness_caught_an_interruption():
+    options = {"max_evaluations": 60, "replicates": 3, "seed": 1, "checkpoint": "study"}
+    with pytest.raises(KeyboardInterrupt):
+        compare(["ga", "auto"], {"mine": catching(100)}, **options)
+    assert compare(["ga", "auto"], {"mine": catching(0)}, **options).runs.fitness.min() >= 1

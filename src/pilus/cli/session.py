@@ -98,10 +98,6 @@ def search(
             if error.result is not None:
                 error.result.save(run.folder, report=False)
             raise
-        except SystemExit as error:
-            if error.code:
-                raise
-            raise FitnessError("the fitness called sys.exit; return a value, or raise") from None
         interrupted = result.stop_reason == "interrupted"
         result.inputs = run.inputs
         result.save(run.folder, report=not run.common.no_report and not interrupted)
@@ -135,7 +131,12 @@ def session(common: Common, limits: Limits, inputs: Sequence[Path]) -> Iterator[
         if common.quiet:
             os.environ["PILUS_QUIET"] = "1"
         executor = stack.enter_context(_cluster(common.scheduler)) if common.scheduler else None
-        yield Session(common, limits, folder, hashes, executor)
+        try:
+            yield Session(common, limits, folder, hashes, executor)
+        except SystemExit as error:
+            if error.code:
+                raise
+            raise FitnessError("the fitness called sys.exit; return a value, or raise") from None
 
 
 @contextlib.contextmanager

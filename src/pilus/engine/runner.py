@@ -189,7 +189,8 @@ class Runner:
             if self._shared and self._shared.wants(fitness, len(rows)):
                 with closing(self._shared.parts(loop.search, genes, rows, ticket)) as parts:
                     for part in parts:
-                        if part is not None:
+                        # The signal may also have ended a program that the fitness ran.
+                        if part is not None and loop.reason != "interrupted":
                             loop.tell(dish, *part)
                         if perf_counter() >= loop.alarm:
                             self.attend()
@@ -199,6 +200,8 @@ class Runner:
             self._scoring = not fitness.compiled
             try:
                 rows, values = slicer.score(fitness, genes, rows, ticket)
+                if not self._scoring and not fitness.compiled:
+                    raise _Abandoned  # the fitness caught it, so its answer is no true score
             except (SystemExit, KeyboardInterrupt):  # from the fitness, or the user's own handler
                 self._scoring = False
                 self.finish()
@@ -245,7 +248,8 @@ def _checkpoint_file(given: str | os.PathLike[str] | None) -> Path | None:
     if given is None:
         return None
     path = Path(given).absolute()
-    path = path / checkpoint.FILE_NAME if path.is_dir() else path
+    if path.is_dir() or os.fspath(given).endswith(("/", os.sep)):
+        path /= checkpoint.FILE_NAME
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
     except OSError as error:

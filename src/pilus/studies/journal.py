@@ -82,6 +82,7 @@ class Journal:
         A row is JSON data. Ctrl-C and SIGTERM raise KeyboardInterrupt, with no finished run lost.
         """
         keys = [key for key in tasks if key not in self.rows]
+        signalled = len(signals.received)
         if keys:
             with (
                 sole_use(self.path),
@@ -95,6 +96,8 @@ class Journal:
                     os.truncate(self.path, self._whole_bytes)
                 show(len(tasks) - len(keys))
                 for count, (index, row) in enumerate(finished, len(tasks) - len(keys) + 1):
+                    if len(signals.received) > signalled:
+                        raise KeyboardInterrupt  # a fitness caught it, which spoilt this run
                     self._append(keys[index], row)
                     show(count)
         return [self.rows[key] for key in tasks]
