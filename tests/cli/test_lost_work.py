@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -151,3 +152,23 @@ def test_a_study_keeps_no_run_in_which_the_fitness_caught_an_interruption():
     with pytest.raises(KeyboardInterrupt):
         compare(["ga", "auto"], {"mine": catching(100)}, **options)
     assert compare(["ga", "auto"], {"mine": catching(0)}, **options).runs.fitness.min() >= 1
+
+
+def test_a_study_blames_the_genome_that_kills_its_worker():
+    problem = pilus.Problem(lambda x: os._exit(1) if x[0] == 3 else x[0], pilus.Integer(0, 3, 1))
+    options = {"replicates": 2, "seed": 1, "on_error": "worst", "workers": 2}
+    runs = compare(["auto"], {"mine": problem}, **options).runs
+    assert (runs.fitness.tolist(), runs.failures.tolist()) == ([0, 0], [1, 1])
+
+
+def test_an_edited_fitness_is_caught_just_after_a_restart():
+    def run(shift, **options):
+        space = pilus.Permutation(12)
+        return pilus.minimize(lambda x: x @ x[::-1] + shift, space, seed=1, **options)
+
+    history = run(0, max_evaluations=5000).history
+    restart = int(history.evaluations[history.search == 0].max())
+    for stop in range(restart - 1, restart + 3):
+        run(0, max_evaluations=stop, checkpoint=f"{stop}.npz")
+        with pytest.raises(pilus.CheckpointError, match="another fitness"):
+            run(5, max_evaluations=stop + 1, checkpoint=f"{stop}.npz")

@@ -10,7 +10,7 @@ import threading
 import time
 import uuid
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import (
     FIRST_COMPLETED,
     BrokenExecutor,
@@ -188,17 +188,31 @@ class Pool:
 
 
 def spread(
-    function: Callable[[Any], Any], items: Iterable[Any], workers: int, executor: Executor | None
+    function: Callable[[Any], Any],
+    items: Sequence[Any],
+    workers: int,
+    executor: Executor | None,
+    rescue: Callable[[Any], Any] | None = None,
 ) -> Generator[tuple[int, Any]]:
-    """Yield (index, function(item)) as they finish; here and in order if there is one worker."""
+    """Yield (index, function(item)) as they finish; here and in order if there is one worker.
+
+    An item that keeps killing its worker goes to `rescue`, here, once the others are done.
+    """
     if executor is None and worker_count(workers) == 1:
         yield from enumerate(map(function, items))
         return
-    with closing(Pool(workers, executor).run(Job(function), list(items))) as answers:
+    lost = []
+    with closing(Pool(workers, executor).run(Job(function), items)) as answers:
         for index, answer in filter(None, answers):
-            if answer is LOST:
+            if answer is not LOST:
+                yield index, answer
+            elif rescue:
+                lost.append(index)
+            else:
                 raise FitnessError(f"task {index + 1} failed: {LOST}")
-            yield index, answer
+    for index in lost:
+        assert rescue is not None
+        yield index, rescue(items[index])
 
 
 def _work(token: str, payload: bytes | None, item: bytes) -> bytes | str | None:

@@ -20,6 +20,10 @@ def check_scores(loop: Loop, score: Callable[..., Floats], count: int) -> str | 
     rows = np.flatnonzero(~members.changed & (members.violation < np.inf))
     rows = rows[:: max(1, len(rows) // count)][:count]
     held = [] if dish.best.members is None else [dish.best.members.take([0])]
+    # Just after a restart the dish has no scores, but a plan with one fitness has earlier ones.
+    if not held and getattr(loop.plan, "fitness", None) is fitness:
+        best = loop.state.best().members
+        held = [] if best is None else [best.take([0])]
     stored = Population.joined([*held, members.take(rows)])
     stored = stored.take(np.flatnonzero(stored.violation < np.inf))
     if not len(stored):

@@ -76,10 +76,12 @@ class Journal:
         workers: int = 1,
         executor: Executor | None = None,
         progress: bool | None = None,
+        rescue: Callable[[T], Row] | None = None,
     ) -> list[Row]:
         """Do the tasks whose keys are missing, and return each task's row, in the tasks' order.
 
         A row is JSON data. Ctrl-C and SIGTERM raise KeyboardInterrupt, with no finished run lost.
+        `rescue` does a task that keeps killing its worker.
         """
         keys = [key for key in tasks if key not in self.rows]
         signalled = len(signals.received)
@@ -89,7 +91,7 @@ class Journal:
                 signals.caught(_interrupt, terminate=self.path is not None),
                 _counter(len(tasks), progress) as show,
                 contextlib.closing(
-                    spread(function, [tasks[key] for key in keys], workers, executor)
+                    spread(function, [tasks[key] for key in keys], workers, executor, rescue)
                 ) as finished,
             ):
                 if self.path is not None and self._whole_bytes:

@@ -89,8 +89,9 @@ def compare(
             if difference := changed_score(problem, stored):
                 raise journal.refusal(f"on {name}, {difference}")
     trials = _trials(study)
+    rescue = partial(run_trial, study, workers=workers, executor=executor)
     try:
-        journal.run(partial(run_trial, study), trials, workers, executor, progress)
+        journal.run(partial(run_trial, study), trials, workers, executor, progress, rescue)
     except BaseException:
         if journal.path is not None and (rows := tidy_rows(study, trials, journal.rows)):
             with contextlib.suppress(OSError):

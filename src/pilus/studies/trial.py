@@ -12,6 +12,7 @@ from pilus.api.optimize import optimize
 from pilus.api.result import Result
 from pilus.api.task import as_space, signs_of
 from pilus.engine.history import COLUMNS
+from pilus.engine.pool import LOST
 from pilus.engine.population import Population
 from pilus.engine.stops import Stops
 from pilus.errors import FitnessError, InputError
@@ -38,16 +39,24 @@ class Trial(NamedTuple):
     seed: int
 
 
-def run_trial(study: Study, trial: Trial) -> Row:
-    """Do a run. The first replicates also keep a curve, and the very first its best genome."""
+def run_trial(study: Study, trial: Trial, **shared: Any) -> Row:
+    """Do a run. The first replicates also keep a curve, and the very first its best genome.
+
+    `shared` is the workers and executor of a run that killed its worker. They then get only its
+    fitness calls, which finds the genome to blame.
+    """
     problem, treatment = study.problems[trial.problem], study.treatments[trial.treatment]
     name = f"{treatment.name} on {trial.problem}, replicate {trial.replicate} (seed {trial.seed})"
     try:
         with place(name):
+            if shared and (
+                isinstance(treatment.method, Outside) or _fitness(problem, "raise").compiled
+            ):
+                raise FitnessError(LOST)
             if isinstance(treatment.method, Outside):
                 row, curve, best = _outside(study, problem, treatment.method, trial.seed)
             else:
-                row, curve, best = _inside(study, problem, treatment.method, trial.seed)
+                row, curve, best = _inside(study, problem, treatment.method, trial.seed, shared)
     except FitnessError as error:
         raise FitnessError(f"{name}: {error}", error.genome) from error.__cause__
     if trial.replicate <= REPLICATES_DRAWN:
@@ -93,9 +102,9 @@ def _witness(best: Population) -> Row:
     return {"genes": genes, "scores": best.scores[0].tolist(), "missed": best.violation.item(0)}
 
 
-def _inside(study: Study, problem: Problem, algorithm: Algorithm, seed: int) -> _Run:
+def _inside(study: Study, problem: Problem, algorithm: Algorithm, seed: int, shared: Row) -> _Run:
     faults = {"on_error": study.on_error, "timeout": study.timeout}
-    result = solve(problem, algorithm, seed=seed, **faults, **study.stops(problem))
+    result = solve(problem, algorithm, seed=seed, **faults, **shared, **study.stops(problem))
     if np.ndim(result.fitness) and np.shape(np.array(problem.reference)) != result.front.shape[1:]:
         raise InputError(f"{NEEDS_REFERENCE}, with a number for each objective")
     flow = result.state.history.flow.values()
