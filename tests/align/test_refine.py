@@ -238,3 +238,11 @@ def test_protein_is_not_aligned_as_dna():
 def test_a_tilde_is_a_gap():
     rows = refine({"a": "~~KWHEPDYC", "b": "MAKWHEPDYC"}, alphabet="auto", seed=1).best
     assert rows == {"a": "--KWHEPDYC", "b": "MAKWHEPDYC"}
+
+
+@pytest.mark.parametrize("letters", ["ACGT", "ACGU", "ARNDCQEGHILKMFPSTWYV"])
+def test_fragments_of_one_sequence_keep_their_ragged_ends(letters):
+    whole = "".join(np.random.default_rng(0).choice(list(letters), 120))
+    spans = (0, 120), (2, 120), (5, 117), (3, 110), (1, 118), (9, 120)
+    rows = {f"s{a}": ("-" * a + whole[a:b]).ljust(120, "-") for a, b in spans}
+    assert refine(rows, seed=1).best == rows

@@ -36,6 +36,8 @@ VOTE = 0.1
 PARTNERS = 12, 32
 CELLS = 4e9
 """Partners are fewer where more would take over this many cells of dynamic programming."""
+CLOSE = 0.28
+"""The word distance of nucleotide sequences that are about 80% identical."""
 
 _Map: TypeAlias = Callable[[Callable[[int], Any], range], Iterator[Any]]
 
@@ -107,9 +109,19 @@ def _mapping(threads: int) -> Iterator[_Map]:
         pool.shutdown(cancel_futures=True)
 
 
+def _model(family: Family) -> models.Model:
+    """RNA's model suits whole, diverged molecules; it would stretch fragments of close ones."""
+    if family.protein:
+        return models.PROTEIN
+    if family.alphabet == "rna" and len(family) > 1:
+        distances = word_distances(family)[np.triu_indices(len(family), 1)]
+        return models.RNA if np.median(distances) > CLOSE else models.DNA
+    return models.DNA
+
+
 def _posteriors(family: Family, chosen: Flags, distances: Array | None, each: _Map) -> Library:
     """Each residue's probabilities with its sequence's chosen partners. It fills `distances`."""
-    model = models.PROTEIN if family.protein else getattr(models, family.alphabet.upper())
+    model = _model(family)
     longest = int(family.lengths.max())
     match, gaps, ends = model.ensemble(family.protein, longest)
     spans = [family.span(row) for row in range(len(family))]

@@ -97,7 +97,7 @@ class Model:
 
 PROTEIN = Model(0.824, -0.108, 4.92, 0.789, 8.96, 0.065, 3.46, 0.019, 0.1, buried=0.32, loop=0.328)
 RNA = Model(1.09, 0.15, 4.25, 1.02, 6.62, 0.053, 5.73, 0.021, 0.3, transition=0.189, adenine=0.368)
-DNA = Model(1.3, -0.2, 4.4, 0.5, 8.5, 0.03, 6.0, 0.01, 0.07, transition=0.25)
+DNA = Model(1.3, -0.2, 4.4, 0.5, 8.5, 0.03, 3.0, 0.01, 0.07, transition=0.25)
 
 
 def substitution_matrix(name: str, letters: str) -> Floats:
