@@ -71,7 +71,7 @@ def reproduce(request: Request) -> Reproduction:
     def sections() -> list[Any]:
         from pilus.report.page import Section
 
-        route = _solved("plain", best["seed"]).plot_route()
+        route = _solved("plain", int(best["seed"])).plot_route()
         return [Section("The best route of the slides' GA", figure=route)]
 
     return Reproduction("A tour of 28 US cities (Smedinghoff)", claims, CHOICES, rows, sections)
