@@ -134,43 +134,55 @@ def _break_ties(scores: Floats, violation: Floats, order: Ints) -> bool:
 
 @kernel
 def _fronts(scores: Floats, violation: Floats, order: Ints, repeats_last: bool) -> Ints:
-    # In lexical order only earlier rows can dominate, so a row's front is found by bisection.
+    # In lexical order only earlier rows can dominate, and the first objective need not be read.
     count, objectives = scores.shape
     front = np.empty(count, np.int64)
-    newest = np.empty(count, np.int64)
-    earlier = np.empty(count, np.int64)
-    made = floor = 0
-    second = min(1, objectives - 1)
+    # Two objectives: each front's least second one. More: the distinct rows so far, by column.
+    seen, next_front = np.empty((max(objectives - 1, 1), count)), np.empty(count, np.int64)
+    lifts = np.empty((2, count), np.int64)
+    made = floor = held = 0
     for place in range(count):
-        row = order[place]
-        before = order[place - 1]
+        row, before = order[place], order[place - 1]
         same = place > 0 and violation[row] == violation[before]
         if not same:
-            floor = made
+            floor, held = made, 0
         for k in range(objectives):
             same &= scores[row, k] == scores[before, k]
         if same:
             front[row] = front[before] % count + count * repeats_last
             continue
-        low, high, own = floor, made, scores[row]
-        while low < high:
-            middle = (low + high) // 2
-            rival = newest[middle]
-            dominated = False
-            while rival >= 0 and not dominated:
-                dominated = (scores[rival, second] <= own[second]) & (scores[rival, -1] <= own[-1])
-                for k in range(2, objectives - 1):
-                    dominated &= scores[rival, k] <= own[k]
-                rival = earlier[rival] if objectives > 2 else -1
-            if dominated:
-                low = middle + 1
-            else:
-                high = middle
-        earlier[row] = newest[low] if low < made else -1
-        newest[low] = row
+        low, high = floor, made
+        if objectives <= 2:
+            while low < high:
+                middle = (low + high) // 2
+                beaten = seen[0, middle] <= scores[row, -1]
+                low, high = (middle + 1, high) if beaten else (low, middle)
+            seen[0, low] = scores[row, -1]
+        else:
+            source, target, spare = next_front, lifts[0], lifts[1]
+            for k in range(1, objectives - 2):  # never in place, which would not vectorise
+                column, value = seen[k - 1], scores[row, k]
+                for i in range(np.uint64(held)):
+                    target[i] = source[i] * (column[i] <= value)
+                source, target, spare = target, spare, target
+            low = max(low, _last_lift(seen, scores[row, -2], scores[row, -1], source, held))
+            for k in range(1, objectives):
+                seen[k - 1, held] = scores[row, k]
+            next_front[held] = low + 1
+            held += 1
         front[row] = low
         made = max(made, low + 1)
     return front
+
+
+@kernel(inline=True, allocates=False)
+def _last_lift(seen: Floats, one: float, other: float, lifts: Ints, count: int) -> int:
+    """The greatest lift among the rows that are no worse in the last two objectives."""
+    ones, others, most = seen[-2], seen[-1], 0
+    for i in range(np.uint64(count)):
+        lift = lifts[i] * ((ones[i] <= one) & (others[i] <= other))
+        most = lift if lift > most else most
+    return most
 
 
 @kernel

@@ -140,9 +140,9 @@ def _swap_genes(stream: Stream, genes: Array, changed: Flags, rate: float) -> No
 
 
 @kernel(inline=True)
-def _spread(u: float, room: float, eta: float) -> float:
+def _spread(u: float, room: float, eta: float, ample: float) -> float:
     """SBX's spread factor, from a distribution that is cut off at the bound."""
-    share = u * (2.0 - (1.0 + 2.0 * room) ** -(eta + 1.0))
+    share = u * (2.0 if room > ample else 2.0 - (1.0 + 2.0 * room) ** -(eta + 1.0))
     return float((share if share <= 1.0 else 1.0 / (2.0 - share)) ** (1.0 / (eta + 1.0)))
 
 
@@ -152,6 +152,7 @@ def _blend(
     eta: float, low: Floats, high: Floats, whole: Flags,
 ) -> None:  # fmt: skip
     count, size = genes.shape
+    ample = 2.0 ** (54.0 / (eta + 1.0) - 1.0)  # with more room, the bound is lost in rounding
     for row in range(0, count - 1, 2):
         if uniform(stream) >= rate:
             continue
@@ -163,8 +164,11 @@ def _blend(
             small, large = float(min(ours, theirs)), float(max(ours, theirs))
             gap, u = large - small, uniform(stream)
             middle = small + 0.5 * gap
-            down = middle - 0.5 * gap * _spread(u, (small - low[locus]) / gap, eta)
-            up = middle + 0.5 * gap * _spread(u, (high[locus] - large) / gap, eta)
+            under, over = (small - low[locus]) / gap, (high[locus] - large) / gap
+            spread = _spread(u, under, eta, ample)
+            down = middle - 0.5 * gap * spread
+            spread = spread if min(under, over) > ample else _spread(u, over, eta, ample)
+            up = middle + 0.5 * gap * spread
             if whole[locus]:
                 down, up = np.rint(down), np.rint(up)
             genes[row + coins - 2, locus] = min(max(down, low[locus]), high[locus])
