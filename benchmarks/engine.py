@@ -92,26 +92,27 @@ def evosax_generation(size, genes, generations):
 def speed(sizes=SIZES):
     header(
         "individuals", "genes", "Pilus, M evaluations/s", "pygmo", "evosax", "x faster peer",
-        "engine's share of pygmo's generation",
+        "generation / pygmo's", "engine's share of pygmo's generation",
     )  # fmt: skip
     for size, genes in sizes:
         generations = max(3, 4_000_000 // (size * genes))
         built_in = pilus.problems.rastrigin(genes).fitness
-        rates, own = [], []
+        rates, whole, own = [], [], []
         for _ in range(REPEATS + 1):  # the first loads the kernels
             result, seconds = run(built_in, size, genes, 4 * generations)
             rates.append(result.evaluations / seconds)
+            whole.append(seconds / (4 * generations + 1))
             own.append(run(free, size, genes, 4 * generations)[1] / (4 * generations + 1))
         peers = [peer(size, genes, generations) for peer in (pygmo_generation, evosax_generation)]
         rate = statistics.median(rates[1:])
-        share = statistics.median(own[1:]) / peers[0]
+        shares = [statistics.median(times[1:]) / peers[0] for times in (whole, own)]
         row(
             size,
             genes,
             rate / 1e6,
             *(size / 1e6 / p for p in peers),
             rate * min(peers) / size,
-            share,
+            *shares,
         )
 
 

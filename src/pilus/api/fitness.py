@@ -91,6 +91,7 @@ class UserFitness(Fitness):
                 "with noisy=True the fitness is called as fitness(genome, rng); add that "
                 "argument, and draw from it so that a seed repeats the run"
             )
+        self._built_in = function if isinstance(function, Compiled) and not constraints else None
         self.compiled = all(map(self._is_compiled, (function, *self.constraints)))
 
     def prepare(self) -> None:
@@ -102,6 +103,8 @@ class UserFitness(Fitness):
                 _batch_of(function, space.stored, space.shown)
 
     def score(self, genes: Genes, rows: Ints, ticket: tuple[int, ...]) -> Floats:
+        if self._built_in:
+            return self._built_in.score(genes[0], rows)
         values = self._call(self.function, genes, rows, ticket if self.noisy else None)
         if not self.constraints:
             return values

@@ -14,7 +14,6 @@ from pilus.cli.compare import resumable
 from pilus.cli.options import COMMON, LIMITS, Common
 from pilus.cli.session import session
 from pilus.errors import InputError, check_option
-from pilus.formats.atomic import write_text
 from pilus.studies.claims import EXPERIMENTS, Reproduction, Request
 from pilus.studies.tidy import write_rows
 from pilus.version import __version__
@@ -42,11 +41,11 @@ def reproduce(
     data
         Real input files, in place of generated ones.
     """
-    from pilus.api.result import RESULT_FORMAT, json_text
+    from pilus.api.result import RESULT_FORMAT, write_summary
     from pilus.engine.runner import Setup
 
     check_option("the experiment", name, EXPERIMENTS)
-    with session(common, LIMITS, data or ()) as run, resumable(run.folder):
+    with session(common, LIMITS, data or ()) as run, resumable(run.folder, run.common):
         common = run.common
         if run.limits != LIMITS:
             raise InputError("a reproduction has the paper's own stops; leave these out")
@@ -66,9 +65,7 @@ def reproduce(
         }
         record |= {"title": found.title, "seed": seed, "quick": quick}
         record |= {"claims": claims, "our_choices": list(found.choices), "inputs": run.inputs}
-        write_text(run.folder / "result.json", json_text(record))
-        if not common.no_report:
-            write_text(run.folder / "report.html", _page(found))
+        write_summary(run.folder, record, None if common.no_report else lambda: _page(found))
         run.show(_lines(found), record)
     return 0
 

@@ -41,9 +41,12 @@ class Slicer:
         """The first of the rows, and their values."""
         if len(rows) > self._most and not fitness.batched:
             rows = rows[: self._most]
-        values, seconds = _timed(fitness, genes, rows, ticket)
-        self.row_seconds = seconds / len(rows)
-        self._most = min(int(CHUNK_SECONDS / (self.row_seconds + 1e-12)) + 1, 16 * self._most)
+        began = perf_counter() - compilations.seconds
+        values = fitness.score(genes, rows, ticket)
+        self.row_seconds = abs(perf_counter() - compilations.seconds - began) / len(rows)
+        # It takes a slice of the full size to show that a larger one is safe.
+        if len(rows) >= self._most or self.row_seconds * self._most > CHUNK_SECONDS:
+            self._most = min(int(CHUNK_SECONDS / (self.row_seconds + 1e-12)) + 1, 16 * self._most)
         return rows, values
 
 

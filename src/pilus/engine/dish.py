@@ -126,7 +126,7 @@ class Dish:
 
     def unscored(self) -> Ints:
         """The waiting rows. Once there are none, the batch is closed and the dish can advance."""
-        batch = self.batch
+        batch = self.brood if self.waiting == "brood" else self.members
         rows = batch.changed.nonzero()[0]
         if not len(rows):
             self.best.offer(batch)
@@ -135,7 +135,7 @@ class Dish:
 
     def commit(self, rows: Ints, values: Floats) -> None:
         """Store what the fitness gave for some waiting rows."""
-        batch, fitness = self.batch, self.fitness
+        batch, fitness = self.brood if self.waiting == "brood" else self.members, self.fitness
         if values.shape[1] - fitness.constrained != batch.scores.shape[1]:
             values = self._reconcile(values)
         self.failures += _commit(

@@ -7,7 +7,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from time import perf_counter
-from typing import NamedTuple
+from typing import TypeAlias
 
 from pilus.engine.dish import UNLIMITED, Dish
 from pilus.engine.history import summarise
@@ -23,19 +23,15 @@ IDLE_LIMIT = 1000
 NO_MARK = (math.inf, math.inf)
 
 
-class Report(NamedTuple):
-    """What the loop needs to know of a dish at the end of a generation."""
-
-    mark: tuple[float, float]
-    front_gains: int
-    summary: tuple[float, ...] | None
+Report: TypeAlias = tuple[tuple[float, float], int, tuple[float, ...] | None]
+"""A dish at the end of a generation: its best mark, the gains of its front, and its summary."""
 
 
 def report(dish: Dish, summarised: bool) -> Report:
     """Report on a dish, with its columns of the history if they are wanted."""
     best = dish.best
     gains = best.gains if dish.members.scores.shape[1] > 1 else 0
-    return Report((best.violation, best.score), gains, summarise(dish) if summarised else None)
+    return (best.violation, best.score), gains, summarise(dish) if summarised else None
 
 
 @dataclass(frozen=True)
@@ -107,20 +103,21 @@ class Loop:
             elif state.turn == len(state.dishes):
                 self._finish_generation()
             elif (dish := state.dishes[state.turn]).waiting:
-                rows = dish.unscored()
-                if len(rows) > (left := self._budget - state.evaluations):
+                count = len(rows := dish.unscored())
+                left = self._budget - state.evaluations
+                if 0 < count <= left:
+                    return dish, rows
+                if count:
                     # One generator serves a noisy batch, so a part of it would score differently.
                     whole = dish.fitness.noisy and dish.fitness.batched and state.evaluations
-                    if left <= 0 or whole:
-                        self.reason = "max_evaluations"
-                        break
-                    rows = rows[:left]
-                if len(rows):
-                    return dish, rows
-                if self.stops.target is not None:
+                    if left > 0 and not whole:
+                        return dish, rows[:left]
+                    self.reason = "max_evaluations"
+                elif self.stops.target is not None:
                     self._check_target(dish)
             else:
-                dish.allowance = max(self._budget - state.evaluations, 0)
+                left = self._budget - state.evaluations
+                dish.allowance = left if left > 0 else 0
                 if work := dish.advance(self.steps):
                     state.evaluations += int(work.evaluations)
                     if work.starved:
@@ -144,9 +141,9 @@ class Loop:
         """Count a generation, and write it in the history."""
         state, search = self.state, self.search
         mark, gains = NO_MARK, 0
-        for told in reports:
-            mark = min(mark, told.mark)
-            gains += told.front_gains
+        for own_mark, own_gains, _ in reports:
+            mark = own_mark if own_mark < mark else mark
+            gains += own_gains
         renewed, state.front_gains = gains > state.front_gains, gains
         state.search_course.note(mark, search.tolerance, renewed)
         if search.competes:
@@ -160,9 +157,9 @@ class Loop:
             state.history.add(
                 generation,
                 [
-                    (generation, state.search, index, state.evaluations, *told.summary)
-                    for index, told in enumerate(reports)
-                    if told.summary
+                    (generation, state.search, index, state.evaluations) + summary  # noqa: RUF005
+                    for index, (_, _, summary) in enumerate(reports)
+                    if summary
                 ],
             )
 
@@ -187,8 +184,8 @@ class Loop:
 
     def _start_generation(self) -> None:
         state, search, stops = self.state, self.search, self.stops
-        self.reason = state.ending or stops.reached(state.course, self._sign)
-        if self.reason:
+        if reason := state.ending or stops.reached(state.course, self._sign):
+            self.reason = reason  # never None, which would undo a signal that has just come
             return
         ending = search.until.reached(state.search_course, self._sign)
         if state.dishes[0].settled and all(dish.settled for dish in state.dishes):

@@ -45,7 +45,7 @@ def rosenbrock(size: int = 10) -> Problem:
 def _sum_terms(genes: Array, rows: Ints, function: int, weights: Floats) -> Floats:
     """Lay short genomes end to end, so that the terms fill whole vectors at any length."""
     size = genes.shape[1]
-    together = max(1, _BLOCK // size)
+    together = max(1, min(_BLOCK // size, len(rows)))
     block, terms = np.empty(together * size), np.empty(together * size)
     values = np.empty((len(rows), 1))
     for first in range(0, len(rows), together):
