@@ -11,6 +11,10 @@ from typing import Any
 class InputError(ValueError):
     """A setting or a file that Pilus cannot use. The message names the place and the cure."""
 
+    def __init__(self, message: str) -> None:
+        # A message may quote a word of a damaged file, which can be of any length.
+        super().__init__(message if len(message) <= 1500 else f"{message[:700]}...{message[-700:]}")
+
 
 class CheckpointError(InputError):
     """A checkpoint that is damaged, or that belongs to another run."""

@@ -97,6 +97,7 @@ def test_the_papers_penalty_from_files_as_people_save_them(text, tmp_path):
         ("2 9\n6 4\n5 nan\n", "line 3"),
         ("2 9\n6 4 1\n5 5\n", "line 2"),
         ("", "no numbers"),
+        pytest.param("2 9\n6 4" + "\n" * 200_000, "holds 1", id="blank lines"),
         ("(2 items)\ncapacity: 3\nweight: 1\nprofit: 1\n", "for 2 items"),
     ],
 )

@@ -34,7 +34,7 @@ def read_matrix(path: str | os.PathLike[str]) -> Floats:
 def read_knapsacks(path: str | os.PathLike[str]) -> list[Sack]:
     """The sacks of a file in Zitzler's layout, or the one of a file in Pisinger's."""
     text = read_text(path, LIMIT)
-    labelled = re.search(r"^\W*capacity\s*:", text, re.IGNORECASE | re.MULTILINE)
+    labelled = re.search(r"^[ \t]*capacity[ \t]*:", text, re.IGNORECASE | re.MULTILINE)
     sacks = _zitzler(path, text) if labelled else [_pisinger(path, text)]
     if any(sack.capacity < 0 or (sack.weights < 0).any() for sack in sacks):
         raise InputError(f"{path}: a weight or a capacity is negative")

@@ -20,7 +20,6 @@ from pilus.numerics.arrays import Floats
 from pilus.phylo.proteins import PROTEIN_MATRICES
 
 SHAPE, INVARIANT, MODEL = 6, 7, 8
-PARAMETERS = 9
 LOWER = np.array([1e-4] * 6 + [0.02, 1e-6])
 UPPER = np.array([1e4] * 6 + [1000.0, 0.99])
 MOST_RATES = 32
