@@ -8,6 +8,7 @@ from __future__ import annotations
 from importlib import import_module
 from typing import Any
 
+from pilus.lazy import imported
 from pilus.version import __version__
 
 _HOMES = {
@@ -44,10 +45,7 @@ __all__ = ["__version__", *_NAMES]
 def __getattr__(name: str) -> Any:
     if name in _PACKAGES:
         return import_module(f"pilus.{name}")
-    if name not in _NAMES:
-        raise AttributeError(f"module 'pilus' has no attribute {name!r}")
-    value = globals()[name] = getattr(import_module(f"pilus.{_NAMES[name]}"), name)
-    return value
+    return imported(__name__, _NAMES, name)
 
 
 def __dir__() -> list[str]:

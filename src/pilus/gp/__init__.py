@@ -5,8 +5,9 @@ Names are imported on first use, so that predicting needs neither Numba nor scik
 
 from __future__ import annotations
 
-from importlib import import_module
 from typing import Any
+
+from pilus.lazy import imported
 
 _HOMES = {
     "fitting": "fit",
@@ -28,10 +29,7 @@ __all__ = [*_NAMES]
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _NAMES:
-        raise AttributeError(f"module 'pilus.gp' has no attribute {name!r}")
-    value = globals()[name] = getattr(import_module(f"pilus.gp.{_NAMES[name]}"), name)
-    return value
+    return imported(__name__, _NAMES, name)
 
 
 def __dir__() -> list[str]:

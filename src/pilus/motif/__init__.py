@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from importlib import import_module
 from typing import Any
 
+from pilus.lazy import imported
 from pilus.motif.discovery import discover
 from pilus.motif.result import Motif, MotifResult
 from pilus.motif.scanning import scan
@@ -16,6 +16,4 @@ _LATE = {"MotifFeatures": "features", "cross_validate": "validation"}
 
 def __getattr__(name: str) -> Any:
     """scikit-learn is imported only for those who want it."""
-    if name not in _LATE:
-        raise AttributeError(f"module 'pilus.motif' has no attribute {name!r}")
-    return getattr(import_module(f"pilus.motif.{_LATE[name]}"), name)
+    return imported(__name__, _LATE, name)

@@ -5,8 +5,9 @@ Names are imported on first use: a worker needs neither SciPy nor Matplotlib.
 
 from __future__ import annotations
 
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
+
+from pilus.lazy import imported
 
 if TYPE_CHECKING:
     from pilus.studies.comparison import Comparison
@@ -19,9 +20,7 @@ _HOMES = {"Comparison": "comparison", "Grid": "design", "compare": "run", "store
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'pilus.studies' has no attribute {name!r}")
-    return getattr(import_module(f"pilus.studies.{_HOMES[name]}"), name)
+    return imported(__name__, _HOMES, name)
 
 
 def __dir__() -> list[str]:
