@@ -254,14 +254,14 @@ class Result:
 
 def write_summary(folder: Path, record: Record, page: Callable[[], str] | None) -> None:
     """Write result.json and then the report; without a page, remove that of an earlier sitting."""
-    write_text(folder / "result.json", json_text(record))
+    write_text(folder / "result.json", _json_text(record))
     if page:
         write_text(folder / "report.html", page())
     else:
         (folder / "report.html").unlink(missing_ok=True)
 
 
-def json_text(record: Record) -> str:
+def _json_text(record: Record) -> str:
     """A record as JSON with one entry a line, so that long lists do not bury the rest."""
     entries = (f"  {json.dumps(name)}: {json.dumps(value)}" for name, value in record.items())
     return "{\n" + ",\n".join(entries) + "\n}\n"

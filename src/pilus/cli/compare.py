@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-import contextlib
-import signal
-from collections.abc import Iterator
 from pathlib import Path
 
 from pilus.cli.options import COMMON, LIMITS, Common, Limits
-from pilus.cli.session import say_how_to_resume, session
+from pilus.cli.session import resumable, session
 from pilus.errors import InputError
 
 
@@ -53,15 +50,3 @@ def compare(
         found.save(run.folder, report=not common.no_report)
         run.show(found.lines(), found.record())
     return 0
-
-
-@contextlib.contextmanager
-def resumable(folder: Path, common: Common = COMMON) -> Iterator[None]:
-    """After Ctrl-C or SIGTERM, say how to go on, and exit with the signal's status."""
-    from pilus.engine import signals
-
-    try:
-        yield
-    except KeyboardInterrupt:
-        say_how_to_resume(folder, common)
-        raise SystemExit(128 + (signals.received or [signal.SIGINT])[-1]) from None

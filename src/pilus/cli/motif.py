@@ -9,7 +9,6 @@ from cyclopts import App
 
 from pilus.cli.options import COMMON, LIMITS, Common, Limits
 from pilus.cli.session import search, session
-from pilus.formats.atomic import write_text
 from pilus.formats.csv_out import table_text, write_table
 
 app = App(name="motif")
@@ -182,7 +181,7 @@ def classify(
     mask_lowercase
         Treat lower-case bases, such as repeats, as N.
     """
-    from pilus.api.result import json_text
+    from pilus.api.result import write_summary
     from pilus.motif.features import MotifFeatures
     from pilus.motif.validation import cross_validate
 
@@ -203,7 +202,7 @@ def classify(
         record = {"tool": "classify", "auc": aucs.mean(), "folds": aucs.tolist(), "seed": seed}
         record |= {"settings": finder.get_params(), "inputs": run.inputs}
         write_table(run.folder / "runs.csv", list(found), found.itertuples(index=False))
-        write_text(run.folder / "result.json", json_text(record))
+        write_summary(run.folder, record, None)
         lines = [f"fold {row.fold}: AUC {row.auc:.3f}" for row in found.itertuples()]
         run.show([*lines, f"mean AUC {aucs.mean():.3f} (s.d. {aucs.std():.3f})"], record)
     return 0

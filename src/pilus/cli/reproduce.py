@@ -10,9 +10,8 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from pilus.cli.compare import resumable
 from pilus.cli.options import COMMON, LIMITS, Common
-from pilus.cli.session import session
+from pilus.cli.session import resumable, session
 from pilus.errors import InputError, check_option
 from pilus.studies.claims import EXPERIMENTS, Reproduction, Request
 from pilus.studies.tidy import write_rows

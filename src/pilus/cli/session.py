@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-import hashlib
 import json
 import os
 import shlex
 import shutil
+import signal
 import sys
 import time
 import warnings
@@ -24,6 +24,7 @@ from pilus.cli.main import invocation
 from pilus.cli.options import COMMON, LIMITS, Common, Limits
 from pilus.errors import FitnessError, InputError
 from pilus.formats.atomic import sole_use, write_text
+from pilus.formats.digest import file_digest
 
 if TYPE_CHECKING:
     from pilus.api.result import Result
@@ -68,7 +69,7 @@ class Session:
             print(f"pilus: wrote {self.folder}", file=sys.stderr)
 
 
-def say_how_to_resume(folder: Path, common: Common) -> None:
+def _say_how_to_resume(folder: Path, common: Common) -> None:
     """Print the command that goes on with a run, on the same workers."""
     words = ["pilus", "resume", str(folder)]
     if common.workers != COMMON.workers:
@@ -76,6 +77,18 @@ def say_how_to_resume(folder: Path, common: Common) -> None:
     if common.scheduler:
         words.append(f"--scheduler={common.scheduler}")
     print(f"pilus: interrupted; go on with: {shlex.join(words)}", file=sys.stderr)
+
+
+@contextlib.contextmanager
+def resumable(folder: Path, common: Common) -> Iterator[None]:
+    """After Ctrl-C or SIGTERM, say how to go on, and exit with the signal's status."""
+    from pilus.engine import signals
+
+    try:
+        yield
+    except KeyboardInterrupt:
+        _say_how_to_resume(folder, common)
+        raise SystemExit(128 + (signals.received or [signal.SIGINT])[-1]) from None
 
 
 def search(
@@ -103,14 +116,14 @@ def search(
         result.save(run.folder, report=not run.common.no_report and not interrupted)
         run.show(result.lines(), result.record() if run.common.json else None)
         if interrupted:
-            say_how_to_resume(run.folder, run.common)
+            _say_how_to_resume(run.folder, run.common)
         return 128 + signals.received[-1] if interrupted else 0
 
 
 @contextlib.contextmanager
 def session(common: Common, limits: Limits, inputs: Sequence[Path]) -> Iterator[Session]:
     """Claim the folder, and note the command in it. Bad input leaves things as they were."""
-    hashes = {str(path): _digest(path) for path in inputs if path.is_file()}
+    hashes = {str(path): file_digest(path) for path in inputs if path.is_file()}
     with contextlib.ExitStack() as stack:
         if resumed := resumption.get():
             seed = common.seed if resumed.common.seed is None else resumed.common.seed
@@ -232,8 +245,3 @@ def _cluster(address: str) -> Iterator[Executor]:
         raise InputError(f"no Dask scheduler answers at {address}: {error}") from None
     with client:
         yield client.get_executor(pure=False)
-
-
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return "sha256:" + hashlib.file_digest(file, "sha256").hexdigest()

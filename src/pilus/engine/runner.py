@@ -154,7 +154,7 @@ class Runner:
         left = math.inf if limit is None else limit - state.seconds
         if left <= 0 and state.evaluations:
             loop.reason = loop.reason or "max_time"
-        if self._bar is None and state.seconds > TICK_SECONDS and self._wants_bar():
+        if self._bar is None and state.seconds > TICK_SECONDS and wants_bar(self.setup.progress):
             from pilus.engine.progress import Bar
 
             self._bar = Bar()
@@ -219,11 +219,6 @@ class Runner:
     def _clock(self) -> float:
         return perf_counter() - compilations.seconds
 
-    def _wants_bar(self) -> bool:
-        if self.setup.progress is None:
-            return sys.stderr is not None and sys.stderr.isatty()
-        return self.setup.progress
-
     def _stored_state(self) -> State | None:
         if self.path is None or not self.path.exists():
             return None
@@ -242,6 +237,11 @@ class Runner:
                 f"{self.path} is from another fitness function or other data: {difference}. "
                 "Restore them or use another checkpoint; a stochastic fitness needs noisy=True"
             )
+
+
+def wants_bar(progress: bool | None) -> bool:
+    """Whether to show a progress bar: as the user said, or else on a terminal."""
+    return sys.stderr is not None and sys.stderr.isatty() if progress is None else progress
 
 
 def _checkpoint_file(given: str | os.PathLike[str] | None) -> Path | None:

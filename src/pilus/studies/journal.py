@@ -6,7 +6,6 @@ import contextlib
 import hashlib
 import json
 import os
-import sys
 import time
 import zlib
 from collections.abc import Callable, Iterator, Mapping
@@ -17,6 +16,7 @@ from typing import Any, TypeVar
 from pilus.engine import signals
 from pilus.engine.describe import describe, first_difference
 from pilus.engine.pool import spread
+from pilus.engine.runner import wants_bar
 from pilus.errors import CheckpointError, InputError
 from pilus.formats.atomic import replacing, sole_use
 
@@ -166,7 +166,7 @@ def _interrupt() -> None:
 
 @contextlib.contextmanager
 def _counter(total: int, wanted: bool | None) -> Iterator[Callable[[int], None]]:
-    if not (sys.stderr is not None and sys.stderr.isatty() if wanted is None else wanted):
+    if not wants_bar(wanted):
         yield lambda done: None
         return
     from pilus.engine.progress import Bar

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import hashlib
 import os
 import tomllib
 from pathlib import Path
@@ -11,6 +10,7 @@ from typing import Any
 
 import pilus
 from pilus.errors import InputError, check_option
+from pilus.formats.digest import file_digest
 from pilus.formats.text import read_text
 from pilus.problems import Problem, by_name, from_file
 from pilus.problems.userfile import run_file
@@ -133,7 +133,7 @@ class _Reader:
 
     def _note(self, path: Path) -> None:
         if path.is_file():
-            self.inputs[str(path)] = "sha256:" + hashlib.sha256(path.read_bytes()).hexdigest()
+            self.inputs[str(path)] = file_digest(path)
 
 
 def _split(table: dict[str, Any], usual: str | None) -> tuple[str, dict[str, Any]]:
