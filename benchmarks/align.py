@@ -26,10 +26,11 @@ from common import DATA, PILUS, header, peer, process, row, timed
 import numpy as np
 from scipy import optimize, stats
 
-from pilus.align import model, refine, score
+from pilus.align import refine, score
+from pilus.align.data.family import columns_of, load
 from pilus.align.examples import simulate, unaligned, warm_up
-from pilus.align.family import columns_of, load
-from pilus.align.pairhmm import new_scratch, posteriors
+from pilus.align.pairs import model
+from pilus.align.pairs.pairhmm import Residues, new_scratch, posteriors
 from pilus.formats.alignments import read_alignment
 
 FOLDER = tempfile.TemporaryDirectory()
@@ -189,8 +190,8 @@ def log_chance(candidate, protein, training):
     """The mean log probability of the true core pairs; the floor caps one pair's harm."""
     ensemble, scratch, means = candidate.ensemble(protein, 2000), new_scratch(2000), []
     for x, y, partners in itertools.chain(*training):
-        openness = candidate.openness(x), candidate.openness(y)
-        i, j, chances = posteriors(x, y, *openness, *ensemble, 1e-3, scratch)
+        pair = (Residues(codes, candidate.openness(codes)) for codes in (x, y))
+        i, j, chances = posteriors(*pair, ensemble, 1e-3, scratch)
         true = np.bincount(i, chances * (partners[i] == j), len(x))[partners >= 0]
         means.append(np.log(true + 0.03).mean())
     return np.average(means, weights=[1 / len(pairs) for pairs in training for _ in pairs])
@@ -216,9 +217,9 @@ def fit_model(prior, protein, paths):
 def fit():
     gaps = 4.5, 0.8, 7.0, 0.06, 3.0, 0.02, 0.0
     paths = families("protein")[::2] + families("large")[::2]
-    fit_model(model.Model(0.7, -0.1, *gaps, buried=0.3, loop=0.3), True, paths)
+    fit_model(model.PairModel(0.7, -0.1, *gaps, buried=0.3, loop=0.3), True, paths)
     fit_model(
-        model.Model(1.1, 0.1, *gaps, transition=0.2, adenine=0.3), False, families("rna")[::2]
+        model.PairModel(1.1, 0.1, *gaps, transition=0.2, adenine=0.3), False, families("rna")[::2]
     )
 
 

@@ -21,11 +21,11 @@ import numpy as np
 from pilus.formats.fasta import read_fasta
 from pilus.formats.motifs import parse_matrices
 from pilus.motif import discover
+from pilus.motif.data.inputs import Reader
 from pilus.motif.examples import planted
-from pilus.motif.inputs import Reader
-from pilus.motif.matrices import best_sites
-from pilus.motif.similarity import correlation
-from pilus.motif.strings import MASKS, MIXES
+from pilus.motif.matrices.weights import best_sites
+from pilus.motif.search.similarity import correlation
+from pilus.motif.search.strings import MASKS, MIXES
 
 FOLDER = DATA / "motif"
 CHIP = "klf1", "ctcf", "oct4", "rest", "usf1"
@@ -137,7 +137,7 @@ def dnase(seeds=2):
     from sklearn.svm import SVC
 
     from pilus.motif import MotifFeatures, cross_validate
-    from pilus.motif.validation import motif_svm
+    from pilus.motif.classifier.validation import motif_svm
 
     test, control = ([text.upper() for text in sequences] for sequences in sets("dnase"))
     sequences, labels = np.array(test + control, object), [1] * len(test) + [0] * len(control)

@@ -8,8 +8,11 @@ from functools import cache
 from itertools import count, cycle
 from unittest import mock
 
-from pilus.engine import batches, checkpoint, loop, runner
-from pilus.engine.describe import plain
+from pilus.engine import loop, runner
+from pilus.engine.storage import checkpoint
+from pilus.engine.storage.describe import plain
+from pilus.engine.storage.revisions import outline
+from pilus.engine.workers import batches, tasks
 
 
 def fingerprint(result):
@@ -40,7 +43,8 @@ def assert_repeatable(run, tmp_path):
     """
     whole = run()
     expected = fingerprint(whole)
-    with mock.patch.multiple(batches, THREAD_SECONDS=0, CLUSTER_SECONDS=0):
+    at_once = {"THREAD_SECONDS": 0, "CLUSTER_SECONDS": 0}
+    with mock.patch.multiple(batches, **at_once), mock.patch.multiple(tasks, **at_once):
         assert fingerprint(run(workers=2)) == expected
         assert fingerprint(run(executor=cluster().get_executor(pure=False))) == expected
 
@@ -60,9 +64,9 @@ def _checkpoints_on_the_way(run, tmp_path):
     copies, clock = [], count()
 
     def attend(self):
-        if next(clock) in (11, 47, 201) and self.loop.state.evaluations:
+        if next(clock) in (2, 11, 47, 201) and self.loop.has_answer:
             copies.append(tmp_path / f"killed-{len(copies)}.npz")
-            checkpoint.save(copies[-1], self.loop.state, self.settings)
+            checkpoint.save(copies[-1], self.loop.state, self.settings, outline(self.loop.search))
 
     # A clock that is past the alarm at every other look has the loop attend between all steps.
     with (

@@ -9,7 +9,13 @@ from typing import Any
 
 
 class InputError(ValueError):
-    """A setting or a file that Pilus cannot use. The message names the place and the cure."""
+    """A setting or a file that Pilus cannot use. The message names the place and the cure.
+
+    Parameters
+    ----------
+    message
+        What is wrong. The middle of a very long one is left out.
+    """
 
     def __init__(self, message: str) -> None:
         # A message may quote a word of a damaged file, which can be of any length.
@@ -17,7 +23,13 @@ class InputError(ValueError):
 
 
 class CheckpointError(InputError):
-    """A checkpoint that is damaged, or that belongs to another run."""
+    """A checkpoint that is damaged, or that belongs to another run.
+
+    Parameters
+    ----------
+    message
+        What is wrong, and the cure.
+    """
 
 
 class AnswerError(InputError):
@@ -29,6 +41,8 @@ class FitnessError(RuntimeError):
 
     Attributes
     ----------
+    message
+        What went wrong.
     genome
         The genome that it failed on; the whole batch for a vectorised function.
     result
@@ -37,7 +51,7 @@ class FitnessError(RuntimeError):
 
     def __init__(self, message: str, genome: Any = None) -> None:
         super().__init__(message)
-        self.genome = genome
+        self.message, self.genome = message, genome
         self.result: Any = None
 
 
@@ -45,6 +59,13 @@ def check_count(name: str, value: Any, least: int = 1) -> None:
     """Require a whole number of at least `least`."""
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
+
+
+def check_counts(owner: Any, **least: int) -> None:
+    """Require that each named attribute is None, or a whole number of at least so much."""
+    for name, bound in least.items():
+        if (value := getattr(owner, name)) is not None:
+            check_count(name, value, bound)
 
 
 def check_rate(name: str, value: Any) -> None:

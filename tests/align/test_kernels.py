@@ -8,23 +8,23 @@ from Bio.Align import PairwiseAligner, substitution_matrices
 from scipy.cluster import hierarchy
 from scipy.spatial.distance import pdist, squareform
 
-from pilus.align import model
-from pilus.align.columns import closed_up, common_cuts, side
-from pilus.align.evidence import compare
+import pilus
+from pilus.align.data.columns import closed_up, common_cuts, side
+from pilus.align.data.family import load
 from pilus.align.examples import simulate, unaligned
-from pilus.align.family import load
-from pilus.align.guide import sampled_partners, upgma, word_distances
-from pilus.align.library import gather, relax
-from pilus.align.pairhmm import new_scratch, posteriors
-from pilus.align.sum_of_pairs import SumOfPairs
+from pilus.align.objectives.sum_of_pairs import SumOfPairs
+from pilus.align.pairs import model
+from pilus.align.pairs.guide import sampled_partners, upgma, word_distances
+from pilus.align.pairs.library import Links, gather, relax
+from pilus.align.pairs.pairhmm import Residues, new_scratch, posteriors
 from pilus.numerics.alphabets import AMINO_ACIDS
 
 
 def dense_posteriors(x, y, scratch=None, cutoff=1e-7):
     ensemble = model.PROTEIN.ensemble(True, max(len(x), len(y)))
     scratch = new_scratch(max(len(x), len(y))) if scratch is None else scratch
-    openness = map(model.PROTEIN.openness, (x, y))
-    i, j, chances = posteriors(x, y, *openness, *ensemble, cutoff, scratch)
+    pair = (Residues(codes, model.PROTEIN.openness(codes)) for codes in (x, y))
+    i, j, chances = posteriors(*pair, ensemble, cutoff, scratch)
     dense = np.zeros((len(x), len(y)))
     dense[i, j] = chances
     return dense
@@ -99,9 +99,8 @@ def test_consistency_is_a_weighted_matrix_product_and_sampling_keeps_its_mass():
     expected = (given * (each[:, None] + each) + (given * each) @ given) / trust.sum() * (given > 0)
 
     def relaxed(paths):
-        weights = np.empty_like(library.weights)
-        for row in range(5):
-            relax(*library, np.arange(6) * 30, owners, chosen, trust, paths, weights, row)
+        links = Links(np.arange(6) * 30, owners, chosen, trust, paths)
+        weights = np.concatenate([relax(library, links, row) for row in range(5)])
         return densely(library._replace(weights=weights))
 
     np.testing.assert_allclose(relaxed(1000), expected, rtol=1e-5)
@@ -127,8 +126,8 @@ def test_sampled_pairs_grow_linearly_and_cross_every_join():
 
 @pytest.mark.parametrize("seed", range(4))
 def test_realignment_finds_the_best_of_all_joinings(seed):
-    family = load(simulate(5, 12, seed, branch=0.6))
-    objective = compare(family).consistency
+    result = pilus.align.refine(simulate(5, 12, seed, branch=0.6), max_generations=0, seed=1)
+    family, objective = result.family, result.search.fitness
     columns = objective.progressive(family.offsets, upgma(word_distances(family)))
     dense = densely(objective.library)
     assert np.array_equal(dense, dense.T)

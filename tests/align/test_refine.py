@@ -7,10 +7,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from contract import assert_repeatable
-from pilus.align import methods, refine, score
+from pilus.align import refine, score
 from pilus.align.accuracy import agreement
+from pilus.align.data.family import MAX_LENGTH, MAX_SEQUENCES
 from pilus.align.examples import simulate, unaligned, write_examples
-from pilus.align.family import MAX_LENGTH, MAX_SEQUENCES
+from pilus.align.search import methods
 from pilus.cli.main import main
 from pilus.errors import InputError
 from pilus.formats.alignments import SUFFIXES, read_alignment

@@ -1,3 +1,4 @@
+import dataclasses
 import errno
 import json
 import os
@@ -12,7 +13,8 @@ import pytest
 
 import pilus
 from contract import fingerprint
-from pilus.engine import checkpoint
+from pilus.engine.storage import checkpoint
+from pilus.engine.storage.describe import stored_as
 
 
 def run(path, fitness=lambda x: (x * x).sum(), **options):
@@ -125,3 +127,51 @@ def test_a_signal_loses_nothing_even_in_a_hung_call(number, workers, tmp_path):
         assert child.communicate(timeout=120)[0] == ("" if killed else "interrupted\n")
     resumed = run(tmp_path / "run.npz", max_generations=500)
     assert fingerprint(resumed) == fingerprint(run(None, max_generations=500))
+
+
+def variant(name, *fields, revision=1, steps=lambda steps: steps):
+    """The GA as a later release might have it."""
+
+    def plan(self, *arguments):
+        search = pilus.GA.plan(self, *arguments)
+        return dataclasses.replace(search, steps=steps(search.steps))
+
+    kind = dataclasses.make_dataclass(
+        name, fields, bases=(pilus.GA,), namespace={"plan": plan}, frozen=True, kw_only=True
+    )
+    return stored_as("GA", revision)(kind)
+
+
+def test_a_renamed_class_with_a_new_field_goes_on_bit_for_bit(stored):
+    later = variant("Genetic", ("speed", int, 3))
+    with pytest.raises(pilus.CheckpointError, match="speed was not set and is now 4"):
+        run(stored, algorithm=later(size=10, speed=4))
+    extended = run(stored, algorithm=later(size=10), max_generations=12)
+    assert fingerprint(extended) == fingerprint(run(None, max_generations=12))
+
+
+@pytest.mark.parametrize(
+    "later",
+    [
+        variant("GA", ("elitism", int, 2), revision=2),
+        variant("GA", steps=lambda steps: [steps[0], steps[2], steps[1], *steps[3:]]),
+    ],
+    ids=["new default", "reordered steps"],
+)
+def test_another_revision_goes_on_from_the_genomes_and_pays_for_none_twice(stored, later):
+    before, seen = run(stored), []
+
+    def fitness(x):
+        seen.append(x.tobytes())
+        return (x * x).sum()
+
+    with pytest.raises(pilus.CheckpointError, match="another fitness function"):
+        run(stored, lambda x: (x * x).sum() + 1, algorithm=later(size=10))
+    with pytest.warns(RuntimeWarning, match="another revision"):
+        after = run(stored, fitness, algorithm=later(size=10), max_generations=6)
+    old = {genome.tobytes() for genome in before.state.dishes[0].members.genes[0]}
+    assert {genome.tobytes() for genome in after.state.dishes[0].members.genes[0]} <= old
+    assert (after.fitness, after.evaluations) == (before.fitness, before.evaluations)
+    assert len(seen) <= 4  # the check for an edited fitness
+    assert after.history[:6].equals(before.history)
+    assert run(stored, algorithm=later(size=10), max_generations=30).fitness < before.fitness

@@ -7,9 +7,11 @@ import pytest
 
 import pilus
 from contract import assert_repeatable
+from pilus.api.options import RunOptions
 from pilus.api.run import run_plan
 from pilus.engine.protocols import Fitness, Search, Work
 from pilus.engine.stops import Stops
+from pilus.engine.storage.describe import Settings
 from pilus.numerics.streams import below, generator
 
 
@@ -73,7 +75,7 @@ def test_gene_transfer_works_on_a_ragged_space(algorithm, tmp_path):
 class Ones(Fitness):
     signs = (-1.0,)
 
-    def score(self, genes, rows, ticket):
+    def score(self, genes, rows, evaluation_id):
         return genes[0][rows].sum(axis=1, keepdims=True).astype(float)
 
 
@@ -100,7 +102,7 @@ def climbing(size=12, **more):
 def test_a_self_scoring_step_keeps_to_its_allowance(tmp_path):
     def run(**options):
         plan = climbing(dishes=2, meetings=[pilus.Transduction(every=5, payload="segment")])
-        return run_plan(plan, {}, {"seed": 1, **options})
+        return run_plan(plan, Settings.of({}), RunOptions(seed=1, **options))
 
     assert (run().fitness, run().stop_reason) == (20, "converged")
     assert run(max_evaluations=101).evaluations == 101
@@ -120,7 +122,7 @@ class Doubling:
 
 def test_restarts_share_one_budget_history_and_best(tmp_path):
     def run(**options):
-        return run_plan(Doubling(), {}, {"seed": 3, **options})
+        return run_plan(Doubling(), Settings.of({}), RunOptions(seed=3, **options))
 
     result = run()
     assert result.stop_reason == "completed"

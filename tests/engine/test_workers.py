@@ -11,7 +11,7 @@ import pytest
 
 import pilus
 from contract import cluster, fingerprint
-from pilus.engine import batches, pool
+from pilus.engine.workers import batches, pool
 
 
 def sphere(x):

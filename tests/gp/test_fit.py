@@ -6,9 +6,11 @@ import pytest
 from sklearn.utils.estimator_checks import check_estimator
 
 from pilus import FitnessError, InputError, gp
-from pilus.gp.bounds import HIGH, LOW, bound
-from pilus.gp.dataset import Choice, load
-from pilus.gp.task import make_task
+from pilus.gp.data.dataset import load
+from pilus.gp.data.observations import make_observations
+from pilus.gp.formula import algebra
+from pilus.gp.options import FitOptions
+from pilus.gp.sums.bounds import HIGH, LOW, bound
 
 RNG = np.random.default_rng(0)
 X = RNG.uniform(1, 5, (200, 3)) * [1, 1000, 0.01]
@@ -32,13 +34,13 @@ def test_constants_within_a_function_are_tuned_from_a_starting_formula():
 
 def test_the_kernels_error_and_intervals_match_numpy():
     y = np.sqrt(X[:, 0] * X[:, 1]) * np.tanh(50 * X[:, 2]) + RNG.normal(0, 3, 200)
-    task = make_task(X, y, RNG.uniform(0.5, 2, 200), None, False)
+    task = make_observations(X, y, RNG.uniform(0.5, 2, 200), None, False)
     result = gp.fit(X, y, weights=task.weights, **QUICK)
     fitness, genes = result.search.fitness, result.state.dishes[0].members.genes
     fitness.rows = fitness.rows._replace(per_node=0.0, per_reach=0.0)
-    trees, _, scores = fitness.developed(genes, np.arange(30))
+    trees, _, scores = fitness.pruned(genes, np.arange(30))
     for tree, score in zip(trees, scores, strict=True):
-        terms = [gp.algebra.written(term, task.names)(X) for term in fitness.scales.terms(tree)]
+        terms = [algebra.written(term, task.names)(X) for term in fitness.scales.terms(tree)]
         design = np.column_stack([np.ones(200), *terms])
         root = np.sqrt(task.weights / task.weights.sum())
         design = design / np.abs(design).max(axis=0) * root[:, None]
@@ -113,7 +115,7 @@ def test_scikit_learns_checks(kind):
 
 def test_a_series_is_lagged_in_time_order_and_its_end_is_held_out():
     table = {"day": [f"2024-01-{d:02}" for d in (3, 1, 2, 6, 5, 4)], "y": [30, 10, 20, 60, 50, 40]}
-    rows = load(table, "y", Choice(time="day", lags=(1, 2), holdout=0.25))
+    rows = load(FitOptions(table, "y", time="day", lags=(1, 2), holdout=0.25))
     assert rows.train.names == ["y_lag1", "y_lag2"]
     assert (rows.train.x.tolist(), rows.test.y.tolist()) == ([[20, 10], [30, 20], [40, 30]], [60])
     model = gp.Model((gp.parse("y_lag1 + 10", rows.train.names),), lags=(1, 2), time="day")

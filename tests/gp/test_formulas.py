@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pilus import InputError, gp
-from pilus.gp.formula import PLAIN, Builder
+from pilus.gp.formula.formula import PLAIN, Builder
 from pilus.gp.methods import make_method
 
 RNG = np.random.default_rng(0)

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from pilus.gp import LinearGP, TreeGP
-from pilus.gp.losses import measure
-from pilus.gp.scoring import line_through
-from pilus.gp.task import make_task
+from pilus.gp.classic.scoring import line_through
+from pilus.gp.data.losses import measure
+from pilus.gp.data.observations import make_observations
 from pilus.numerics import vecmath
 from pilus.numerics.streams import new_stream
 
@@ -21,7 +21,7 @@ def programs(method, rows=70, count=150, classify=False):
     if method.arithmetic == "bytes":
         x = rng.integers(0, 256, (rows, 3))
     y = x[:, 0] > x[:, 1] if classify else x[:, 0] * 0.5 + x[:, 1]
-    task = make_task(x, y, rng.uniform(0.5, 2, rows), None, classify)
+    task = make_observations(x, y, rng.uniform(0.5, 2, rows), None, classify)
     search = method.search(task, None)
     return task, search, search.space.sample(new_stream(1), count)
 

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from pilus import gp
-from pilus.gp import structure
-from pilus.gp.formula import Builder, compute
+from pilus.gp.formula.formula import Builder, compute
+from pilus.gp.repeats import structure
 
 RNG = np.random.default_rng(0)
 X = RNG.integers(0, 6, (60, 2)).astype(float)

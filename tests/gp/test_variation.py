@@ -5,11 +5,12 @@ import pytest
 
 from contract import assert_repeatable
 from pilus import gp
-from pilus.gp import registers, tree_variation
-from pilus.gp.interpreter import arity
+from pilus.gp.classic import registers
+from pilus.gp.classic import variation as tree_variation
+from pilus.gp.data.observations import make_observations
+from pilus.gp.interpreter.execution import arity
+from pilus.gp.interpreter.trees import subtree_sizes
 from pilus.gp.methods import make_method
-from pilus.gp.task import make_task
-from pilus.gp.trees import subtree_sizes
 from pilus.numerics.streams import new_stream
 
 X = np.random.default_rng(0).integers(1, 9, (40, 3)).astype(float)
@@ -17,7 +18,7 @@ Y = X[:, 0] * X[:, 1] + X[:, 2] ** 2 % 7
 
 
 def sampled(method, count):
-    space = method.search(make_task(X, Y, None, None, False), None).space
+    space = method.search(make_observations(X, Y, None, None, False), None).space
     return space.sample(new_stream(2), count)
 
 

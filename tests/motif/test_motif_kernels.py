@@ -8,19 +8,19 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from pilus.motif.bases import Bases
-from pilus.motif.contrast import Contrast
-from pilus.motif.copies import originals
+from pilus.motif.data.bases import Bases
+from pilus.motif.data.contrast import Contrast
+from pilus.motif.data.copies import originals
+from pilus.motif.data.inputs import Reader
+from pilus.motif.data.shuffles import shuffled
 from pilus.motif.examples import planted
-from pilus.motif.inputs import Reader
-from pilus.motif.matrices import Hits, all_sites, apart, best_sites, occupancy
-from pilus.motif.planes import Planes
-from pilus.motif.refine import site_counts
+from pilus.motif.matrices.significance import log_fisher
+from pilus.motif.matrices.weights import Hits, all_sites, apart, best_sites, occupancy
 from pilus.motif.scanning import score_tails
-from pilus.motif.seeds import seeds
-from pilus.motif.shuffles import shuffled
-from pilus.motif.significance import log_fisher
-from pilus.motif.strings import Strings, spell
+from pilus.motif.search.planes import Planes
+from pilus.motif.search.refine import site_counts
+from pilus.motif.search.seeds import best_words, seeds_of, shapes_within
+from pilus.motif.search.strings import Strings, spell
 from pilus.numerics.alphabets import IUPAC
 from pilus.numerics.streams import new_stream
 
@@ -133,7 +133,8 @@ def test_copies_are_found_and_a_shared_site_makes_none():
 @pytest.mark.parametrize("word", ["GATTACAG", "CGGNNNNNNNNNNNCCG", "ACCNNNNNTTG"])
 def test_the_planted_word_is_among_the_first_seeds(word):
     contrast = contrast_of(planted(300, 60, {word: 0.6}), planted(300, 60, seed=1))
-    assert {word, mirror(word)} & set(map(spell, seeds(contrast, 30, 50)[:3]))
+    found = [best_words(contrast, 30, 50, shape, {}) for shape in shapes_within(30)]
+    assert {word, mirror(word)} & set(map(spell, seeds_of(found, 3)))
 
 
 def test_enrichment_is_half_the_g_statistic():

@@ -5,8 +5,8 @@ import pytest
 
 import pilus
 from pilus.engine.population import Population
-from pilus.motif.strings import LETTERS, MUTATIONS, HalfAndHalf, Mutate, Strings, consensus
-from pilus.motif.tutorial import Survivors
+from pilus.motif.search.strings import LETTERS, MUTATIONS, HalfAndHalf, Mutate, Strings, consensus
+from pilus.motif.search.tutorial import Survivors
 from pilus.numerics.streams import new_stream
 
 WORD = "GACTR"

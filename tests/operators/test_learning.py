@@ -8,9 +8,10 @@ from scipy.stats import chi, entropy
 
 import pilus
 from pilus.numerics.streams import new_stream
-from pilus.operators import annealing, linkage
-from pilus.operators.covariance import Normal
-from pilus.operators.marginals import Marginals
+from pilus.operators import annealing
+from pilus.operators.cma.covariance import Normal
+from pilus.operators.cma.marginals import Marginals
+from pilus.operators.gomea import linkage
 
 
 def normal(size, genes=11, diagonal=False):

@@ -4,7 +4,7 @@ import pytest
 import pilus
 from dishes import make_dish, run_step
 from pilus.numerics.streams import new_stream
-from pilus.operators.survival import Generational, SteadyState
+from pilus.operators.genetic.survival import Generational, SteadyState
 
 INF = np.inf
 

@@ -14,8 +14,9 @@ from contract import assert_repeatable
 from pilus.cli.main import main
 from pilus.errors import InputError
 from pilus.formats.newick import parse_newick
-from pilus.phylo import infer, plan
+from pilus.phylo import infer
 from pilus.phylo.examples import simulate, write_alignment
+from pilus.phylo.options import METHODS
 from pilus.studies.claims import Request
 from pilus.studies.papers.phylo import reproduce
 
@@ -65,8 +66,7 @@ def test_each_method_does_as_well_as_the_true_tree(options):
     ids=["default", "gaml", "garli", "score"],
 )
 def test_one_seed_gives_one_answer(options, tmp_path, monkeypatch):
-    monkeypatch.setattr("pilus.phylo.likelihood.STRETCH", 3e6)
-    monkeypatch.setattr(plan, "REPLICATES_AT_ONCE", 2)
+    monkeypatch.setattr("pilus.phylo.likelihood.fitness.STRETCH", 3e6)
     assert_repeatable(lambda **more: quick(**options | more), tmp_path)
 
 
@@ -77,7 +77,7 @@ def test_an_executor_gives_the_same_replicates():
     assert len(set(shared.bootstrap_trees)) == 4
 
 
-@pytest.mark.parametrize("method", plan.METHODS)
+@pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("model", ["auto", "JC"])
 @pytest.mark.parametrize("budget", [1, 9, 40])
 def test_a_run_cut_short_gives_a_tree_with_its_true_score(method, model, budget):
@@ -136,7 +136,7 @@ def test_names_come_out_as_they_went_in_and_copies_stay():
     assert "<b>$x" not in result.html()
 
 
-@pytest.mark.parametrize("method", plan.METHODS)
+@pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("rows", [["ACGT"] * 5, ["ACGT", "ACGA", "ACCA"], ["A", "A", "C", "C"]])
 def test_the_smallest_inputs(rows, method):
     rows = {f"t{i}": row for i, row in enumerate(rows)}
@@ -157,7 +157,7 @@ def test_the_root_goes_on_the_outgroup():
     assert frozenset(ROWS) - set(outgroup[2:]) in clades(rooted)
 
 
-@pytest.mark.parametrize("method", plan.METHODS)
+@pytest.mark.parametrize("method", METHODS)
 def test_a_search_starts_from_the_users_trees(method):
     result = quick(tree=f"({TRUE[:-1]});" * 6, method=method, max_generations=0, start="random")
     assert clades(result.newick).keys() == clades(quick(tree=TRUE, score=True).newick).keys()
@@ -217,7 +217,7 @@ def test_the_command_writes_resumes_and_reports(tmp_path, capsys):
 
 def test_the_experiment_compares_three_methods():
     found = reproduce(Request(quick=True))
-    assert {run["method"] for run in found.runs} == set(plan.METHODS)
+    assert {run["method"] for run in found.runs} == set(METHODS)
     assert found.claims[-1].agrees
 
 

@@ -2,9 +2,6 @@
 
 import itertools
 import math
-import re
-import shutil
-import subprocess
 from functools import cache
 
 import numpy as np
@@ -15,13 +12,24 @@ from pilus.errors import InputError
 from pilus.formats.newick import parse_newick
 from pilus.numerics.alphabets import AMINO_ACIDS, AMINO_CODES, BASES, IUPAC
 from pilus.phylo import infer
-from pilus.phylo.examples import simulate, write_alignment
-from pilus.phylo.models import parse_model
-from pilus.phylo.proteins import PROTEIN_MATRICES
+from pilus.phylo.examples import simulate
+from pilus.phylo.models.proteins import PROTEIN_MATRICES
+from pilus.phylo.models.substitution import parse_model
 
 GTR = "GTR{1.5,4,0.6,1.2,6}+F{0.35,0.2,0.15,0.3}"
 MATRICES = ["JC", "K80{3}", "HKY{5}+F{0.1,0.2,0.3,0.4}", GTR, "LG", "WAG", "JTT", "LG+F"]
 RATES = ["", "+G4{0.4}", "+I{0.2}", "+I{0.15}+G4{1.3}", "+ASC", "+G4{0.8}+ASC"]
+# By IQ-TREE 2.0.7 on `sample(model, sites=400)`: iqtree2 -s ROWS -te TREE -blfix -m MODEL
+IQTREE = [
+    [-2288.0163, -2248.2749, -2249.4619, -2235.7307, -788.8259, -769.7728],
+    [-2230.028, -2188.081, -2191.2244, -2176.4215, -768.1121, -746.8282],
+    [-2365.1809, -2290.4532, -2306.0469, -2284.0743, -792.6618, -769.8845],
+    [-2307.9116, -2244.591, -2256.656, -2236.8231, -788.4152, -769.1841],
+    [-3865.6915, -3795.4837, -3813.8368, -3785.9538, -1581.4311, -1536.0972],
+    [-3820.4127, -3767.2839, -3770.2391, -3751.1775, -1559.4532, -1524.6851],
+    [-3856.0258, -3792.8501, -3804.924, -3780.2837, -1581.2075, -1539.9013],
+    [-3854.1569, -3784.8935, -3801.074, -3774.3294, -1578.0553, -1531.7132],
+]
 
 
 def sample(model, taxa=7, sites=150):
@@ -100,17 +108,11 @@ def test_every_model_agrees_with_the_slow_twin(matrix, rates):
     assert result.log_likelihood == pytest.approx(expected, rel=1e-8)
 
 
-@pytest.mark.skipif(not shutil.which("iqtree2"), reason="iqtree2 is not on PATH")
 @pytest.mark.parametrize("rates", RATES)
 @pytest.mark.parametrize("matrix", MATRICES)
-def test_every_model_agrees_with_iqtree(matrix, rates, tmp_path):
+def test_every_model_agrees_with_iqtree(matrix, rates):
     rows, tree = sample(matrix + rates, sites=400)
-    write_alignment(tmp_path / "a.fa", rows)
-    (tmp_path / "t.nwk").write_text(tree)
-    command = ["iqtree2", "-s", "a.fa", "-te", "t.nwk", "-blfix", "-T", "1", "-m", matrix + rates]
-    subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
-    report = (tmp_path / "a.fa.iqtree").read_text()
-    theirs = float(re.search(r"Log-likelihood of the tree: (\S+)", report)[1])
+    theirs = IQTREE[MATRICES.index(matrix)][RATES.index(rates)]
     assert fixed(rows, tree, matrix + rates).log_likelihood == pytest.approx(theirs, rel=1e-6)
 
 

@@ -1,31 +1,33 @@
 """Moves, clades and the cache of partials."""
 
 from collections import Counter
+from unittest import mock
 
 import numpy as np
 import pytest
 from scipy import optimize, stats
 
 from pilus.numerics.streams import new_stream
-from pilus.phylo import garli
-from pilus.phylo.branches import fit_branch
-from pilus.phylo.climb import DUE, climb
+from pilus.phylo.data.patterns import compress
+from pilus.phylo.data.taxa import Taxa
+from pilus.phylo.data.topology import distance, set_length, shake, split_names, walk
 from pilus.phylo.examples import simulate
-from pilus.phylo.exchange import transfer_clades
-from pilus.phylo.fitting import fit_lengths
-from pilus.phylo.likelihood import Likelihood, take_back, tree_at
-from pilus.phylo.models import parse_model
-from pilus.phylo.patterns import compress
-from pilus.phylo.space import Trees
-from pilus.phylo.taxa import Taxa
-from pilus.phylo.topology import distance, set_length, shake, split_names, walk
+from pilus.phylo.likelihood.branches import fit_branch
+from pilus.phylo.likelihood.climb import DUE, climb
+from pilus.phylo.likelihood.fitness import Likelihood, take_back, tree_at
+from pilus.phylo.likelihood.fitting import fit_lengths
+from pilus.phylo.models.substitution import parse_model
+from pilus.phylo.search import garli, parsimony
+from pilus.phylo.search.exchange import transfer_clades
+from pilus.phylo.search.parsimony import hasty_tree, parsimony_stretch
+from pilus.phylo.search.space import Trees
 
 
-def setting(taxa, sites=200, start="random", model="HKY+G4"):
+def setting(taxa, sites=200, model="HKY+G4"):
     rows, true = simulate(taxa, sites, 5)
     patterns, model = compress(list(rows), list(rows.values()), False, "rows"), parse_model(model)
     patterns = patterns.only_variable() if model.ascertained else patterns
-    space = Trees(Taxa([[name] for name in rows]), patterns, model.start(0), start)
+    space = Trees(Taxa([[name] for name in rows]), model.start(0))
     return space, Likelihood(patterns, [model]), tree_at(space.encode([true]), 0)
 
 
@@ -47,8 +49,14 @@ def test_random_trees_are_uniform():
 
 
 def test_a_parsimony_start_is_near_the_truth():
-    space, _, true = setting(30, 3000, "parsimony")
-    tree = tree_at(space.sample(new_stream(1), 1), 0)
+    space, likelihood, true = setting(30, 3000)
+    patterns, memory = likelihood.patterns, {}
+    with mock.patch.object(parsimony, "STRETCH", 2000):
+        while not (shape := parsimony_stretch(new_stream(1), patterns, patterns.weights, memory)):
+            assert_valid(tree_at(space.genes([hasty_tree(new_stream(1), patterns, memory)]), 0))
+    whole = parsimony_stretch(new_stream(1), patterns, patterns.weights, {})
+    assert np.array_equal(shape, whole)
+    tree = tree_at(space.genes([shape]), 0)
     assert_valid(tree)
     assert distance(tree.links, true.links) <= 3
     assert tree.lengths.sum() == pytest.approx(true.lengths.sum(), rel=0.4)
@@ -81,13 +89,13 @@ def test_a_spliced_clade_arrives_with_its_lengths(taxa):
 
 
 def test_cached_partials_give_the_same_bits():
-    (space, likelihood, tree), stream = setting(25), new_stream(3)
+    (_, likelihood, tree), stream = setting(25), new_stream(3)
     for turn in range(60):
         if turn % 3:
             shake(stream, tree.links, tree.lengths, 1, 4)
         else:
             fit_lengths(likelihood, tree, None, 1, 0.1, np.arange(48) == turn % 48)
-        assert likelihood.of(tree) == Likelihood(space.patterns, likelihood.models).of(tree)
+        assert likelihood.of(tree) == Likelihood(likelihood.patterns, likelihood.models).of(tree)
 
 
 @pytest.mark.parametrize("model", ["HKY+G4", "JC+I", "HKY+G4+ASC"])
@@ -112,9 +120,9 @@ def test_a_climb_in_stretches_never_loses_and_reaches_the_true_trees_score():
     tree = tree_at(space.sample(new_stream(4), 1), 0)
     agenda, values, done = (np.arange(48) >= 25).astype(np.int8) * DUE, [], False
     while not done:
-        bench = likelihood.mounted(tree)
-        done = climb(bench, agenda, 1000.0, 1000.0, 100)
-        take_back(tree, bench)
+        workspace = likelihood.mounted(tree)
+        done = climb(workspace, agenda, 1000.0, 1000.0, 100)
+        take_back(tree, workspace)
         assert_valid(tree)
         values.append(likelihood.of(tree))
     assert len(values) > 5

@@ -10,7 +10,7 @@ import pytest
 from pilus import InputError
 from pilus.cli.main import main
 from pilus.tsp import length, solve
-from pilus.tsp.cities import cities_of
+from pilus.tsp.data.cities import cities_of
 from pilus.tsp.examples import warm_up, write_examples
 
 PLACES = [[10, 20.5], [30, 40], [50, 60]]

@@ -1,5 +1,6 @@
 """The kernels beside slow, obvious twins."""
 
+import dataclasses
 import math
 from collections import Counter
 
@@ -7,14 +8,15 @@ import numpy as np
 import pytest
 
 from pilus.numerics.streams import new_stream
-from pilus.tsp import neighbours
-from pilus.tsp.cities import cities_of
-from pilus.tsp.cycles import find_partners, grow_block, new_blocks, new_cycles, trace
-from pilus.tsp.eax import mate, new_bench
-from pilus.tsp.local import improve, walk
-from pilus.tsp.metric import distances, metric_of, tour_length
-from pilus.tsp.pool import pool_of
-from pilus.tsp.space import Tours
+from pilus.tsp.data import neighbours
+from pilus.tsp.data.cities import cities_of
+from pilus.tsp.data.metric import distances, metric_of, tour_length
+from pilus.tsp.eax.child import Graph
+from pilus.tsp.eax.crossover import Mating, mate, new_workspace
+from pilus.tsp.eax.cycles import find_partners, grow_block, new_blocks, new_cycles, trace
+from pilus.tsp.eax.pool import pool_of
+from pilus.tsp.search.local import improve, walk
+from pilus.tsp.search.space import Tours
 
 
 def edges(order):
@@ -24,7 +26,13 @@ def edges(order):
 
 def space_of(size, seed=0, closed=True, start=None, end=None):
     points = np.random.default_rng(seed).random((size, 2)) * 1000
-    return Tours.of(cities_of(points), closed, start, end)
+    space = Tours.of(cities_of(points), closed, start, end)
+    return dataclasses.replace(space, near=neighbours_of(space.metric, space.size))
+
+
+def neighbours_of(metric, size):
+    finder = neighbours.NeighbourFinder(metric, size)
+    return finder.joined({part: finder.part(part) for part in range(finder.parts)})
 
 
 def table_of(metric):
@@ -77,7 +85,7 @@ def test_neighbour_lists_join_far_clusters(limit, monkeypatch):
     monkeypatch.setattr(neighbours, "ALL_PAIRS_LIMIT", limit)
     points = np.random.default_rng(2).random((100, 2))
     points[50:] += 1000
-    cities = neighbours.neighbours_of(metric_of("euclidean", points), 100).cities
+    cities = neighbours_of(metric_of("euclidean", points), 100).cities
     assert (cities[:50] >= 50).any()
     assert (cities[50:] < 50).any()
 
@@ -144,10 +152,11 @@ def test_mating_keeps_tours_lengths_and_the_pool_true(ends, size, blocks):
     space, stream = space_of(size, size, *ends), new_stream(size)
     (orders,) = space.sample(stream, 12)
     lengths = np.array([tour_length(space.metric, order) for order in orders])
-    pool, bench, first = pool_of(space.metric, orders), new_bench(space.size), lengths.sum()
+    pool, workspace, first = pool_of(space.metric, orders), new_workspace(space.size), lengths.sum()
     for seed in range(15):
         pairs, before = np.random.default_rng(seed).integers(0, 12, (12, 2)), lengths.copy()
-        mate(stream, space.metric, space.near, pool, bench, lengths, pairs, 10, blocks, 2**60)
+        mating = Mating(pairs, 10, blocks, 2**60)
+        mate(stream, Graph(space.metric, space.near), pool, workspace, lengths, mating)
         assert (lengths <= before).all()
         assert (np.sort(orders) == np.arange(space.size)).all()
         np.testing.assert_allclose(lengths, [tour_length(space.metric, o) for o in orders], 1e-12)

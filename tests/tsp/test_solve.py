@@ -10,7 +10,8 @@ import pytest
 from contract import assert_repeatable
 from pilus import InputError
 from pilus.studies.papers.tsp import proven_optimum
-from pilus.tsp import length, solve, steps
+from pilus.tsp import length, solve
+from pilus.tsp.search import steps
 
 
 def points_of(count, seed=0):

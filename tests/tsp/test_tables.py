@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from pilus.errors import InputError
-from pilus.tsp.cities import cities_of
+from pilus.tsp.data.cities import cities_of
 
 ROWS = "1,2,A\n4,6,B\n7,100,C\n"
 POINTS = [[1, 2], [4, 6], [7, 100]]

@@ -9,12 +9,13 @@ from pilus.algorithms.restarts import Restart, Restarts
 from pilus.engine.population import Genes
 from pilus.engine.protocols import Fitness, Plan, Search, Space
 from pilus.engine.stops import Stops
+from pilus.engine.storage.describe import stored_as
 from pilus.errors import InputError, check_count, check_memory, check_positive
 from pilus.numerics.streams import new_stream, uniform
 from pilus.operators.annealing import LateAcceptance
+from pilus.operators.cma.step import CMAStep
 from pilus.operators.differential import Differential
-from pilus.operators.distribution import Distribution
-from pilus.operators.mixing import LearnedInfection
+from pilus.operators.gomea.mixing import OptimalMixing
 from pilus.spaces.vectors import Vector
 
 FULL_COVARIANCE_GENES = 200
@@ -43,6 +44,7 @@ class _Restarted:
             )
 
 
+@stored_as("CMAES")
 @dataclass(frozen=True, kw_only=True)
 class CMAES(_Restarted):
     """Covariance matrix adaptation, doubling its population at each restart (IPOP).
@@ -84,9 +86,7 @@ class CMAES(_Restarted):
         diagonal = ordered > FULL_COVARIANCE_GENES if self.diagonal is None else self.diagonal
         check_memory(f"a covariance of {ordered:,} genes", 24 * ordered**2 * (not diagonal))
         known = turn.best.violation == 0 and not turn.fitness.noisy
-        step = Distribution(
-            size, width, from_best, diagonal, turn.best.score if known else math.inf
-        )
+        step = CMAStep(size, width, from_best, diagonal, turn.best.score if known else math.inf)
         return Search(space, turn.fitness, [step], turn.members(size), initial=initial)
 
 
@@ -101,11 +101,15 @@ class LocalCMAES(CMAES):
         return self.search(turn, self.first_size(turn), width, True, initial)
 
 
+@stored_as("DE")
 @dataclass(frozen=True, kw_only=True)
 class DE(_Restarted):
     """Adaptive differential evolution, with a larger population and more time at each restart.
 
-    `size` is the first population; by default four a gene, from 20 to 60.
+    Parameters
+    ----------
+    size
+        The first population; by default four a gene, from 20 to 60.
     """
 
     def restart(self, turn: Restart) -> Search:
@@ -117,12 +121,20 @@ class DE(_Restarted):
         return Search(turn.space, turn.fitness, [step], size, initial=turn.initial, until=until)
 
 
+@stored_as("GOMEA")
 @dataclass(frozen=True, kw_only=True)
 class GOMEA(_Restarted):
     """Viruses that learn their loci, doubling the population at each restart.
 
-    It is for bits, integers and choices; see `LearnedInfection`. Each restart holds the best so
-    far. `size` is the first population, by default 2. Without `learn` the viruses are random.
+    It is for bits, integers and choices; see `OptimalMixing`. Each restart holds the best so
+    far.
+
+    Parameters
+    ----------
+    size
+        The first population; by default 2.
+    learn
+        Whether the viruses' loci are learned. Without it they are random.
     """
 
     learn: bool = True
@@ -132,16 +144,20 @@ class GOMEA(_Restarted):
         self.refuse_noise(turn)
         size = turn.members(turn.grown(self.size or 2))
         initial = turn.initial if turn.best.members is None else turn.best.members.genes
-        return Search(
-            turn.space, turn.fitness, [LearnedInfection(self.learn)], size, initial=initial
-        )
+        return Search(turn.space, turn.fitness, [OptimalMixing(self.learn)], size, initial=initial)
 
 
+@stored_as("Annealing")
 @dataclass(frozen=True, kw_only=True)
 class Annealing(_Restarted):
     """Late-acceptance local search of a permutation, cooling more slowly at each restart.
 
-    The first run only goes downhill. `size` is the number of neighbours scored together.
+    The first run only goes downhill.
+
+    Parameters
+    ----------
+    size
+        The number of neighbours that are scored together.
     """
 
     least_size = 1

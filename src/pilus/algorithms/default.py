@@ -11,8 +11,9 @@ from pilus.algorithms.restarts import Method, Restart, Restarts
 from pilus.engine.population import Genes
 from pilus.engine.protocols import Fitness, Plan, Search, Space
 from pilus.engine.stops import Stops
-from pilus.operators.regrowth import Regrow
-from pilus.operators.selection import Tournament
+from pilus.engine.storage.describe import stored_as
+from pilus.operators.genetic.regrowth import Regrow
+from pilus.operators.genetic.selection import Tournament
 from pilus.spaces.mixed import Mixed
 from pilus.spaces.permutation import Permutation
 from pilus.spaces.vectors import Real, Vector
@@ -20,6 +21,7 @@ from pilus.spaces.vectors import Real, Vector
 FEW_VALUES = 8
 
 
+@stored_as("Auto")
 @dataclass(frozen=True)
 class Auto:
     """The methods that measure best on each kind of space, restarted in turn."""

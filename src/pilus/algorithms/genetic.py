@@ -7,24 +7,31 @@ from dataclasses import dataclass
 
 from pilus.engine.population import Genes
 from pilus.engine.protocols import Fitness, Meeting, Search, Space, Step
+from pilus.engine.storage.describe import stored_as
 from pilus.errors import InputError, check_count, check_option
-from pilus.operators.conjugation import Conjugation
-from pilus.operators.crossover import SBX, Order, TwoPoint, Uniform
-from pilus.operators.infection import Infection, RunInfection
-from pilus.operators.mutation import BitFlip, Inversion, Polynomial, Redraw
-from pilus.operators.selection import Roulette, Select, Selection, Tournament
-from pilus.operators.survival import Evaluate, Generational, SteadyState
-from pilus.operators.transduction import Transduction
+from pilus.operators.genetic.crossover import SBX, Order, TwoPoint, Uniform
+from pilus.operators.genetic.mutation import BitFlip, Inversion, Polynomial, Redraw
+from pilus.operators.genetic.selection import Roulette, Select, Selection, Tournament
+from pilus.operators.genetic.survival import Evaluate, Generational, SteadyState
+from pilus.operators.transfer.conjugation import Conjugation
+from pilus.operators.transfer.infection import Infection, RunInfection
+from pilus.operators.transfer.transduction import Transduction
+from pilus.options import documented
 from pilus.spaces.permutation import Permutation
 from pilus.spaces.vectors import Bits, Real, Vector
 
 
+@stored_as("GA")
 @dataclass(frozen=True, kw_only=True)
 class GA:
     """Select, recombine, mutate, evaluate, survive.
 
     Attributes
     ----------
+    selection
+        How parents are chosen, such as `Tournament`, `Roulette` or `Rank`.
+    elitism
+        How many of the best members outlive a generation.
     size, dishes
         The members of each dish, and the number of dishes.
     crossover, mutation
@@ -117,13 +124,19 @@ class GA:
         return () if self.transduction is None else (self.transduction,)
 
 
+@documented
+@stored_as("PETRI")
 @dataclass(frozen=True, kw_only=True)
 class PETRI(GA):
     """A GA with transduction between dishes (Perales-Gravan et al. 2013).
 
     The defaults are the paper's Michalewicz set-up. Raw roulette, no elitism, and mutation of
-    one gene in 5% of the chromosomes fill gaps in its text. The last fields are those of
-    `Transduction`.
+    one gene in 5% of the chromosomes fill gaps in its text.
+
+    Parameters
+    ----------
+    transduction_rate, donor, recipient, payload, segment_length, topology, every
+        The `rate`, the `length` and the other parameters of `Transduction`.
     """
 
     size: int = 500
@@ -154,6 +167,16 @@ class PETRI(GA):
 
 @dataclass(frozen=True, kw_only=True)
 class _ViralGA(GA):
+    """A GA with viruses.
+
+    Parameters
+    ----------
+    viruses
+        The number of viruses in each dish.
+    infection_rate
+        The share of the members that is infected in each generation.
+    """
+
     viruses: int = 10
     infection_rate: float = 0.2
 
@@ -163,11 +186,18 @@ class _ViralGA(GA):
         return super().usual_operators(space)
 
 
+@documented
+@stored_as("RIGA")
 @dataclass(frozen=True, kw_only=True)
 class RIGA(_ViralGA):
     """A GA with retroviral infection (Moreira, Teixeira and Oliveira 2010).
 
-    The six parameters are the paper's, and are those of `Infection`. Their values are ours.
+    The six viral parameters are the paper's. Their values are ours.
+
+    Parameters
+    ----------
+    viral_elitism, internal_rate, weakest_infection, single_infection
+        The `elitism`, `internal_rate`, `weakest` and `single` of `Infection`.
     """
 
     viral_elitism: float = 0.3
@@ -186,9 +216,17 @@ class RIGA(_ViralGA):
         )
 
 
+@documented
+@stored_as("VEGA")
 @dataclass(frozen=True, kw_only=True)
 class VEGA(_ViralGA):
-    """A GA whose viruses are runs cut from hosts (Kubota et al. 1996); see `RunInfection`."""
+    """A GA whose viruses are runs cut from hosts (Kubota et al. 1996); see `RunInfection`.
+
+    Parameters
+    ----------
+    infectivity
+        How many harmful infections a new virus survives.
+    """
 
     infectivity: int = 5
 
@@ -198,6 +236,8 @@ class VEGA(_ViralGA):
         )
 
 
+@documented
+@stored_as("InfectionGA")
 @dataclass(frozen=True, kw_only=True)
 class InfectionGA(VEGA):
     """VEGA's infection in place of mutation (Guedes et al., as RIGA's paper tells it)."""

@@ -3,29 +3,30 @@
 from __future__ import annotations
 
 import inspect
+import pkgutil
+import re
 from collections.abc import Callable, Mapping
+from importlib import import_module
 from typing import Any
 
-from pilus.algorithms.adaptive import CMAES, DE, GOMEA, Annealing
-from pilus.algorithms.default import Auto
-from pilus.algorithms.genetic import GA, PETRI, RIGA, VEGA, InfectionGA
-from pilus.algorithms.nsga2 import NSGA2
+from pilus import algorithms
 from pilus.algorithms.protocol import Algorithm
+from pilus.engine.storage.describe import TAGS
 from pilus.errors import InputError, check_option
 
-ALGORITHMS: dict[str, Callable[..., Algorithm]] = {
-    "auto": Auto,
-    "cmaes": CMAES,
-    "de": DE,
-    "gomea": GOMEA,
-    "annealing": Annealing,
-    "nsga2": NSGA2,
-    "ga": GA,
-    "petri": PETRI,
-    "riga": RIGA,
-    "vega": VEGA,
-    "infection-ga": InfectionGA,
-}
+
+def _named() -> dict[str, Callable[..., Algorithm]]:
+    """Every algorithm of this package that has a tag, by that tag as a command writes it."""
+    for module in pkgutil.iter_modules(algorithms.__path__):
+        import_module(f"{algorithms.__name__}.{module.name}")
+    return {
+        re.sub("(?<=[a-z])(?=[A-Z])", "-", tag.name).lower(): kind
+        for kind, tag in sorted(TAGS.items(), key=lambda item: item[1])
+        if kind.__module__.startswith(algorithms.__name__)
+    }
+
+
+ALGORITHMS = _named()
 
 
 def make_algorithm(name: str, settings: Mapping[str, Any]) -> Algorithm:

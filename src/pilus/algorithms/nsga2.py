@@ -8,12 +8,14 @@ from typing import ClassVar
 from pilus.algorithms.genetic import GA
 from pilus.engine.population import Genes
 from pilus.engine.protocols import Fitness, Search, Space, Step
-from pilus.operators.crowding import CrowdedSurvival
-from pilus.operators.regrowth import Regrow
-from pilus.operators.selection import Select, Tournament
-from pilus.operators.survival import Evaluate
+from pilus.engine.storage.describe import stored_as
+from pilus.operators.genetic.crowding import CrowdedSurvival
+from pilus.operators.genetic.regrowth import Regrow
+from pilus.operators.genetic.selection import Select, Tournament
+from pilus.operators.genetic.survival import Evaluate
 
 
+@stored_as("NSGA2")
 @dataclass(frozen=True, kw_only=True)
 class NSGA2:
     """Parents and children compete by front, and within the last front by crowding.

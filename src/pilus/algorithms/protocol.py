@@ -10,7 +10,15 @@ from pilus.engine.protocols import Fitness, Plan, Space
 
 @runtime_checkable
 class Algorithm(Protocol):
-    """Settings that become a plan. One that sets ``pareto = True`` takes several objectives."""
+    """Settings that become a plan."""
 
     def plan(self, space: Space, fitness: Fitness, initial: Genes | None) -> Plan:
         """The steps, or the searches, for this task."""
+
+
+@runtime_checkable
+class Pareto(Protocol):
+    """An algorithm that takes several objectives, if `pareto` is true."""
+
+    @property
+    def pareto(self) -> bool: ...

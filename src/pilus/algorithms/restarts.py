@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import dataclasses
 import math
 from collections.abc import Sequence
@@ -11,11 +12,12 @@ from typing import NamedTuple, Protocol
 from pilus.engine.archive import Archive
 from pilus.engine.dish import Dish
 from pilus.engine.population import Genes
-from pilus.engine.protocols import Fitness, Memory, Search, Space
+from pilus.engine.protocols import Checked, Fitness, Legacy, Memory, Search, Space
 from pilus.errors import InputError
-from pilus.operators.recall import RECALLED, OpenLedger, Recalling, new_ledger
+from pilus.operators.cache import RECALLED, TABLE, Cached, FitnessCache, new_table
+from pilus.spaces.vectors import Rows
 
-LEDGER_ROOM = 8192
+CACHE_ROOM = 8192
 LEADER_SHARE = 3
 MOST_GENES = 2**24
 USUAL_MEMBERS = 64
@@ -67,7 +69,7 @@ class Restarts:
     """The next search goes to the method that has used least of its share of the evaluations.
 
     The method that last improved on the best has LEADER_SHARE times its usual share. In a discrete
-    space the first LEDGER_ROOM genomes are scored once only, and if that is all, the plan ends.
+    space the first CACHE_ROOM genomes are scored once only, and if that is all, the plan ends.
     """
 
     space: Space
@@ -82,21 +84,21 @@ class Restarts:
 
     def search(self, memory: Memory) -> Search | None:
         memory = memory or self._fresh()
-        ledger = memory["ledger"]
-        if ledger and ledger["held"] == ledger["total"]:
+        table = memory[TABLE]
+        if table and table["held"] == table["total"]:
             return None
         index = self._next(memory)
-        initial = None if any(memory["runs"]) else self.initial
+        initial = None if any(memory["runs"]) else memory.get("initial", self.initial)
         number, generations = memory["runs"][index], memory["generations"]
         turn = Restart(self.space, self.fitness, number, generations, initial, memory["best"])
         search = self.methods[index].restart(turn)
-        if not ledger or ledger["held"] == ledger["room"]:
+        if not table or table["held"] == table["room"]:
             return search
         for step in search.steps:
-            if check := getattr(step, "check", None):
-                check(self.space)
-        steps = [Recalling(step) for step in search.steps]
-        return dataclasses.replace(search, steps=steps, opening=[OpenLedger(ledger)])
+            if isinstance(step, Checked):
+                step.check(self.space)
+        steps = [Cached(step) for step in search.steps]
+        return dataclasses.replace(search, steps=steps, opening=[FitnessCache(table)])
 
     def absorb(self, memory: Memory, dishes: Sequence[Dish], reason: str) -> None:
         memory.update(memory or self._fresh())
@@ -105,15 +107,19 @@ class Restarts:
         memory["runs"][index] += 1
         memory["generations"] += dish.generation
         memory["spent"][index] += dish.evaluations + dish.counts.get(RECALLED, 0)
-        memory["ledger"] = dish.memory.get("ledger")
+        memory[TABLE] = dish.memory.get(TABLE)
         if (found := dish.best).members is not None:
             score = found.score + 1e-9 * abs(found.score)
             if (found.violation, score) < (best.violation, best.score):
                 memory["leader"] = index
             best.offer(found.members)
 
+    def inherit(self, legacy: Legacy) -> Memory:
+        initial = legacy.genes(USUAL_MEMBERS) or self.initial
+        return self._fresh() | {"initial": initial, "best": copy.copy(legacy.best)}
+
     def _fresh(self) -> Memory:
-        combinations = getattr(self.space, "combinations", math.inf)
+        combinations = self.space.combinations if isinstance(self.space, Rows) else math.inf
         recalls = combinations < math.inf and not self.fitness.noisy
         return {
             "runs": [0] * len(self.methods),
@@ -121,7 +127,7 @@ class Restarts:
             "generations": 0,
             "leader": 0,
             "best": Archive(),
-            "ledger": new_ledger(LEDGER_ROOM, combinations) if recalls else None,
+            TABLE: new_table(CACHE_ROOM, combinations) if recalls else None,
         }
 
     def _next(self, memory: Memory) -> int:

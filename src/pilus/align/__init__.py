@@ -1,7 +1,6 @@
 """Multiple sequence alignment: `refine` makes or improves one, and `score` judges it."""
 
-from pilus.align.accuracy import Accuracy, score
-from pilus.align.refinement import refine
-from pilus.align.result import AlignResult
+import lazy_loader
 
-__all__ = ["Accuracy", "AlignResult", "refine", "score"]
+# The names are listed in __init__.pyi, and each is imported on first use.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -6,15 +6,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pilus.align.family import Source, columns_of, matching, read
+from pilus.align.data.family import columns_of, matching, read
 from pilus.errors import InputError
-from pilus.formats.alignments import check_alignment
+from pilus.formats.alignments import Source, check_alignment
 from pilus.numerics.alphabets import GAPS
 from pilus.numerics.arrays import Array
 
 
 class Accuracy(NamedTuple):
-    """The shares of the reference's residue pairs (SP) and of its columns (TC) that are found."""
+    """The shares of the reference's residue pairs (SP) and of its columns (TC) that are found.
+
+    Attributes
+    ----------
+    sp, tc
+        The two shares.
+    pairs, columns
+        How many of each the reference has.
+    """
 
     sp: float
     tc: float
@@ -26,6 +34,11 @@ def score(test: Source, reference: Source) -> Accuracy:
     """Compare an alignment with a reference alignment of the same sequences.
 
     Where the reference has both cases, its upper-case residues are the core, and only they count.
+
+    Parameters
+    ----------
+    test, reference
+        The two alignments: files, or dicts of rows by name.
     """
     tested, source = read(test, "the test alignment")
     truth, truth_source = read(reference, "the reference")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pilus.align.model import BACKGROUND, substitution_matrix
+from pilus.align.pairs.model import BACKGROUND, substitution_matrix
 from pilus.align.refinement import refine
 from pilus.formats.alignments import alignment_text
 from pilus.formats.atomic import write_text
@@ -79,4 +79,5 @@ def warm_up() -> None:
     for protein, method in (True, "memetic"), (False, "slides"):
         rows = simulate(4, 30, protein=protein)
         refine(rows, method=method, seed=1, max_generations=3, progress=False)
+    refine(unaligned(rows), max_time=1e-9, seed=1, progress=False)
     refine(rows, objective="sum-of-pairs", alphabet="rna", seed=1, dishes=2, progress=False)

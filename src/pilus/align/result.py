@@ -10,18 +10,20 @@ from typing import TYPE_CHECKING, ClassVar
 import numpy as np
 
 from pilus.align.accuracy import agreement
-from pilus.align.family import Family
+from pilus.align.data.family import Family
 from pilus.api.result import Record, Result
 from pilus.errors import check_option
 from pilus.formats.alignments import SUFFIXES, alignment_text
 from pilus.formats.atomic import write_text
 from pilus.formats.csv_out import write_table
 from pilus.numerics.arrays import Array, Flags, Floats
+from pilus.options import documented
 
 if TYPE_CHECKING:
     from pilus.report.page import Section
 
 
+@documented
 @dataclass(kw_only=True, eq=False, repr=False)
 class AlignResult(Result):
     """An alignment: `best` holds its rows by name, and `fitness` its score.
@@ -34,6 +36,11 @@ class AlignResult(Result):
         The score of each input alignment.
     columns
         Each residue's (or codon's) column, through all rows in order.
+    family, format
+        The input, and what `save` writes beside FASTA.
+    compared
+        False if the run stopped while it was comparing pairs of sequences. The alignment is then
+        an input or a rough one, its score a sum of pairs, and its confidence 0.
     """
 
     tool: ClassVar[str] = "align"
@@ -43,6 +50,7 @@ class AlignResult(Result):
     columns: Array
     family: Family
     format: str
+    compared: bool
 
     def write(self, path: str | os.PathLike[str], format: str = "fasta") -> None:
         """Write the alignment as fasta, clustal, phylip or stockholm."""
@@ -54,7 +62,8 @@ class AlignResult(Result):
         confidence = self.confidence[:: 3 if self.family.codon else 1]
         return {
             "fitness": self.fitness,
-            "objective": self.settings["objective"],
+            "objective": self.settings["objective"] if self.compared else "sum-of-pairs",
+            "compared": self.compared,
             "alphabet": self.family.alphabet,
             "sequences": len(self.family),
             "columns": len(self.confidence),
@@ -70,6 +79,7 @@ class AlignResult(Result):
             f"; mean confidence {facts['mean_confidence']:.2f}",
             f"score ({facts['objective']}): {self.fitness:,.1f}",
         ]
+        lines += ["the comparison of pairs was cut short, so this is rough"] * (not self.compared)
         pairs = zip(self.input_scores, facts["input_pairs_kept"], strict=True)
         return lines + [
             f"input alignment {k}: score {score:,.1f}; {kept:.1%} of its residue pairs are kept"

@@ -2,29 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any, Unpack
+from typing import Any
 
 from numpy.typing import ArrayLike
 
-from pilus.algorithms.protocol import Algorithm
 from pilus.api import front, noise
 from pilus.api.fitness import as_values, genomes, with_violation
+from pilus.api.options import AskTellOptions
+from pilus.api.preparation import prepare
 from pilus.api.result import Result
-from pilus.api.run import RunOptions, result_of
-from pilus.api.task import as_space, prepare
+from pilus.api.run import result_of
 from pilus.engine.dish import Dish
 from pilus.engine.population import Genes
 from pilus.engine.protocols import Fitness
 from pilus.errors import InputError
 from pilus.numerics.arrays import Floats, Ints
+from pilus.options import made_from
+from pilus.problems.problem import signs_of
+from pilus.spaces.mixed import as_space
 
 
 class Optimizer:
     """A search that hands out genomes and is told their fitness.
 
-    It takes the stops, `seed`, `checkpoint` and `reference` of `minimize`, and with the same seed
-    gives the same result. With `constrained`, `tell` also takes the values of the constraints.
+    With the same seed it gives the same result as `minimize`.
 
     Examples
     --------
@@ -34,27 +35,17 @@ class Optimizer:
     >>> optimizer.result()
     """
 
-    def __init__(
-        self,
-        space: Any,
-        *,
-        direction: str | Sequence[str] = "minimize",
-        algorithm: Algorithm | None = None,
-        initial: Sequence[Any] | None = None,
-        noisy: bool = False,
-        constrained: bool = False,
-        reference: Sequence[float] | None = None,
-        **options: Unpack[RunOptions],
-    ) -> None:
-        for name in options.keys() & {"workers", "executor", "timeout", "callback", "progress"}:
-            raise InputError(f"{name} has no meaning for ask and tell, where the loop is yours")
-        self._space, self._fitness = as_space(space), Fitness()
-        self._fitness.noisy, self._fitness.constrained = noisy, constrained
-        self._fitness.repeatable = self._fitness.compiled = False
-        self._runner, self._stops = prepare(
-            self._space, self._fitness, direction, algorithm, initial, options, {}
-        )
-        self._reference = front.as_reference(reference, self._fitness.objectives)
+    @made_from(
+        AskTellOptions, ("workers", "executor", "timeout", "callback", "progress", "on_error")
+    )
+    def __init__(self, options: AskTellOptions) -> None:
+        """Begin a search, or go on with it from its checkpoint."""
+        self._space, self._fitness = as_space(options.space), (fitness := Fitness())
+        fitness.noisy, fitness.constrained = bool(options.noisy), options.constrained
+        fitness.signs, fitness.external = signs_of(options.direction or "minimize"), True
+        fitness.repeatable = fitness.compiled = False
+        self._runner, self._stops = prepare(self._space, fitness, options, {})
+        self._reference = front.as_reference(options.reference, fitness.objectives)
         self._dish: Dish | None = None
         self._waiting: tuple[Genes, Ints] | None = None
         self._confirmation: noise.Confirmation | None = None

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -14,10 +14,13 @@ from sklearn.model_selection import check_cv
 from sklearn.utils import _safe_indexing, check_random_state, get_tags, indexable
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from pilus.api.estimators import Conventions, workers_of
 from pilus.api.optimize import optimize
 from pilus.api.subsets import SubsetSearch
+from pilus.engine.stops import Stops
 from pilus.errors import FitnessError, InputError, check_count, check_positive
 from pilus.numerics.arrays import Flags, Ints
+from pilus.options import fields_from
 from pilus.problems.problem import Problem
 from pilus.spaces.vectors import Bits
 
@@ -45,8 +48,12 @@ class _CrossValidation:
         return _safe_indexing(columns, rows), target
 
 
+@fields_from(Conventions, "random_state", "n_jobs")
+@fields_from(Stops, "max_time", max_evaluations=500)
 class FeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
     """Select the features on which an estimator cross-validates best, by NSGA-II.
+
+    An evaluation is the score of one subset, and no subset is scored twice.
 
     Parameters
     ----------
@@ -56,12 +63,8 @@ class FeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):  # type
         The most that a subset may hold.
     tolerance
         The smallest subset that scores within this of the best is selected.
-    max_evaluations, max_time
-        The most subsets to score, none of them twice; and the most seconds.
     population
         The subsets of each generation.
-    random_state, n_jobs
-        The seed, and the processes that score subsets (-1 for one a core).
 
     Attributes
     ----------
@@ -77,24 +80,13 @@ class FeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):  # type
         The search's `Result`.
     """
 
-    def __init__(
-        self,
-        estimator: Any,
-        *,
-        scoring: Any = None,
-        cv: Any = 5,
-        max_features: int | None = None,
-        tolerance: float = 0.0,
-        max_evaluations: int = 500,
-        max_time: float | None = None,
-        population: int = 20,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.estimator, self.scoring, self.cv = estimator, scoring, cv
-        self.max_features, self.tolerance, self.population = max_features, tolerance, population
-        self.max_evaluations, self.max_time = max_evaluations, max_time
-        self.random_state, self.n_jobs = random_state, n_jobs
+    estimator: Any
+    _: KW_ONLY
+    scoring: Any = None
+    cv: Any = 5
+    max_features: int | None = None
+    tolerance: float = 0.0
+    population: int = 20
 
     def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
         """Search for the front of score against number of features; `groups` goes to `cv`."""
@@ -125,7 +117,7 @@ class FeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):  # type
                 max_evaluations=self.max_evaluations,
                 max_time=self.max_time,
                 seed=seed,
-                workers=self.n_jobs or 1,
+                workers=workers_of(self.n_jobs),
                 progress=False,
             )
         except FitnessError as error:

@@ -12,12 +12,13 @@ from typing import Any
 import numba
 import numpy as np
 
-from pilus.engine.population import Genes
+from pilus.engine.population import Genes, widened
 from pilus.engine.protocols import Fitness, Space
 from pilus.errors import AnswerError, FitnessError, InputError
 from pilus.numerics.arrays import Array, Floats, Ints
 from pilus.numerics.streams import new_stream
-from pilus.problems.problem import Compiled
+from pilus.problems.problem import Compiled, Problem, signs_of
+from pilus.spaces.mixed import as_space
 from pilus.spaces.vectors import Rows, Vector
 
 GENES_A_CALL = 2**22
@@ -26,9 +27,9 @@ _held: list[Any] = [None]
 
 def genomes(space: Space, genes: Genes, rows: Ints) -> Any:
     """Copies of some genomes as the user sees them: a 2-D array where the space has one."""
-    if matrix := getattr(space, "matrix", None):
+    if isinstance(space, Rows):
         # Freed at once, a large batch would go back to the system and be faulted in every time.
-        batch = _held[0] = matrix(genes, rows)
+        batch = _held[0] = space.matrix(genes, rows)
         return batch
     return [space.decode(genes, row) for row in rows.tolist()]
 
@@ -66,18 +67,15 @@ def with_violation(values: Floats, constraints: Sequence[Floats]) -> Floats:
 class UserFitness(Fitness):
     """A plain, vectorised, jitted or built-in function, with its constraints."""
 
-    def __init__(
-        self,
-        function: Callable[..., Any],
-        space: Space,
-        *,
-        vectorized: bool = False,
-        noisy: bool = False,
-        constraints: Sequence[Callable[..., Any]] = (),
-        rank_failures: bool = False,
-    ) -> None:
-        self.function, self.space, self.constraints = function, space, tuple(constraints)
-        self.batched, self.noisy, self.rank_failures = vectorized, noisy, rank_failures
+    external = True
+
+    def __init__(self, problem: Problem, rank_failures: bool = False) -> None:
+        function, space, noisy = problem.fitness, as_space(problem.space), problem.noisy
+        constraints: Any = problem.constraints or ()
+        self.constraints = (constraints,) if callable(constraints) else tuple(constraints)
+        self.function, self.space, self.rank_failures = function, space, rank_failures
+        self.signs = signs_of(problem.direction or "minimize")
+        self.batched, self.noisy = problem.vectorized, noisy
         self.constrained = bool(self.constraints)
         for given in (function, *self.constraints):
             if not callable(given):
@@ -102,10 +100,10 @@ class UserFitness(Fitness):
             elif isinstance(space, Rows) and self._is_compiled(function):
                 _batch_of(function, space.stored, space.shown)
 
-    def score(self, genes: Genes, rows: Ints, ticket: tuple[int, ...]) -> Floats:
+    def score(self, genes: Genes, rows: Ints, evaluation_id: tuple[int, ...]) -> Floats:
         if self._built_in:
             return self._built_in.score(genes[0], rows)
-        values = self._call(self.function, genes, rows, ticket if self.noisy else None)
+        values = self._call(self.function, genes, rows, evaluation_id if self.noisy else None)
         if not self.constraints:
             return values
         return with_violation(values, [self._call(c, genes, rows, None) for c in self.constraints])
@@ -117,7 +115,11 @@ class UserFitness(Fitness):
         return direct and not self.noisy and numba.extending.is_jitted(function)
 
     def _call(
-        self, function: Callable[..., Any], genes: Genes, rows: Ints, ticket: tuple[int, ...] | None
+        self,
+        function: Callable[..., Any],
+        genes: Genes,
+        rows: Ints,
+        evaluation_id: tuple[int, ...] | None,
     ) -> Floats:
         if isinstance(function, Compiled):
             return function.score(genes[0], rows)
@@ -131,41 +133,57 @@ class UserFitness(Fitness):
             with contextlib.suppress(Exception):
                 return batch(genes[0], rows)
         most = max(1, GENES_A_CALL // space.size)
-        if len(rows) > most and ticket is None:
+        if len(rows) > most and evaluation_id is None:
             parts = np.array_split(rows, -(-len(rows) // most))
             return np.concatenate([self._call(function, genes, part, None) for part in parts])
         call = self._call_once if self.batched else self._call_each
         return as_values(
-            call(function, genes, rows, ticket), len(rows), function is not self.function
+            call(function, genes, rows, evaluation_id), len(rows), function is not self.function
         )
 
     def _call_once(
-        self, function: Callable[..., Any], genes: Genes, rows: Ints, ticket: tuple[int, ...] | None
+        self,
+        function: Callable[..., Any],
+        genes: Genes,
+        rows: Ints,
+        evaluation_id: tuple[int, ...] | None,
     ) -> Any:
         batch = genomes(self.space, genes, rows)
         try:
-            return function(batch, np.random.default_rng(ticket)) if ticket else function(batch)
+            return (
+                function(batch, np.random.default_rng(evaluation_id))
+                if evaluation_id
+                else function(batch)
+            )
         except Exception as error:
             if not self.rank_failures:
                 raise _failure(error, genomes(self.space, genes, rows), "the batch") from error
         if len(rows) == 1:
             return np.full((1, self._width(function)), np.nan)
-        halves = (self._call(function, genes, half, ticket) for half in np.array_split(rows, 2))
-        return _filled([row for half in halves for row in half], 1)
+        halves = (
+            self._call(function, genes, half, evaluation_id) for half in np.array_split(rows, 2)
+        )
+        return widened(list(halves), self._width(function))
 
     def _call_each(
-        self, function: Callable[..., Any], genes: Genes, rows: Ints, ticket: tuple[int, ...] | None
+        self,
+        function: Callable[..., Any],
+        genes: Genes,
+        rows: Ints,
+        evaluation_id: tuple[int, ...] | None,
     ) -> Any:
         answers: list[Any] = []
         waiting, failed = iter(genomes(self.space, genes, rows)), False
         while len(answers) < len(rows):
             try:
-                if ticket is None:
+                if evaluation_id is None:
                     for genome in waiting:
                         answers.append(function(genome))
                 else:
                     for genome in waiting:
-                        rng = np.random.default_rng((*ticket[:-1], ticket[-1] + len(answers)))
+                        rng = np.random.default_rng(
+                            (*evaluation_id[:-1], evaluation_id[-1] + len(answers))
+                        )
                         answers.append(function(genome, rng))
             except Exception as error:
                 if not self.rank_failures:
@@ -173,7 +191,10 @@ class UserFitness(Fitness):
                     raise _failure(error, genome, "the genome") from error
                 answers.append(np.nan)
                 failed = True
-        return _filled(answers, self._width(function)) if failed else answers
+        if not failed:
+            return answers
+        each = [as_values([np.ravel(x)], 1, function is not self.function) for x in answers]
+        return widened(each, self._width(function))
 
     def _width(self, function: Callable[..., Any]) -> int:
         return (self.objectives or 1) if function is self.function else 1
@@ -187,15 +208,6 @@ def _takes_two(function: Callable[..., Any]) -> bool:
     except ValueError:  # it has no signature to read
         pass
     return True
-
-
-def _filled(answers: list[Any], least: int) -> list[Any]:
-    """Widen each failure's NaN to as many values as the other answers have."""
-    width = max(least, *map(np.size, answers))
-    failed = [np.size(x) == 1 and bool(np.all(x != x)) for x in answers]
-    return [
-        [np.nan] * width if bad else np.ravel(x) for x, bad in zip(answers, failed, strict=True)
-    ]
 
 
 def _failure(error: Exception, genome: Any, what: str) -> FitnessError:

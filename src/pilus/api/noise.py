@@ -15,7 +15,7 @@ from pilus.engine.population import Genes, Population
 from pilus.engine.stops import Stops
 from pilus.errors import InputError
 from pilus.numerics.arrays import Floats, Ints
-from pilus.operators.survival import lowest
+from pilus.operators.genetic.survival import lowest
 
 MOST_EVALUATIONS = 200
 MOST_FINALISTS = 10
@@ -50,15 +50,15 @@ def confirm(result: Result, stops: Stops) -> Confirmation:
     count = min(MOST_FINALISTS, len(field), max(1, spare // 8))
     finalists = lowest(field.key(), count)
     repeats = spare // 2 // count if count > 1 else 0
-    ticket = state.seed, state.search + 1, 0
+    evaluation_id = state.seed, state.search + 1, 0
     winner = int(finalists[0])
     if repeats:
-        values = yield field.genes, np.repeat(finalists, repeats), (*ticket, 0)
+        values = yield field.genes, np.repeat(finalists, repeats), (*evaluation_id, 0)
         scores = search.fitness.signs[0] * values[:, 0].reshape(count, repeats)
         means = np.array([_mean(row) for row in scores])
         winner = int(finalists[np.lexsort((means, field.violation[finalists]))[0]])
     used = count * repeats
-    values = yield field.genes, np.full(spare - used, winner), (*ticket, used)
+    values = yield field.genes, np.full(spare - used, winner), (*evaluation_id, used)
     sample = values[~np.isnan(values[:, 0]), 0]
     error = sample.std(ddof=1) / math.sqrt(len(sample)) if len(sample) > 1 else math.nan
     return dataclasses.replace(

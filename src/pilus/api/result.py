@@ -14,10 +14,10 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import cloudpickle
 import numpy as np
 
-from pilus.engine.describe import plain
 from pilus.engine.history import COLUMNS, TRANSFER_COLUMNS
 from pilus.engine.protocols import Search
 from pilus.engine.state import State
+from pilus.engine.storage.describe import plain
 from pilus.formats.atomic import write_text
 from pilus.formats.csv_out import write_table
 from pilus.numerics.arrays import Floats
@@ -53,6 +53,10 @@ class Result:
     stop_reason
         The name of the stop that fired; or "converged" or "completed" when the method came to
         its own end, "stalled" when it made nothing new, "callback" or "interrupted".
+    evaluations, generations, seconds, seed
+        Of the whole run, over all its sittings.
+    settings, inputs
+        What the run was given, and for a command the SHA-256 of each input file.
     failures
         The evaluations that gave NaN, or that failed and were ranked last.
     counts
@@ -98,7 +102,7 @@ class Result:
     def hypervolume(self) -> float | None:
         """The volume between the front and `reference`; 0 if not feasible, None without a front.
 
-        It is exact for up to four objectives, and a Monte Carlo estimate beyond.
+        It is exact for up to five objectives, and an estimate beyond.
         """
         if self.reference is None:
             return None

@@ -3,28 +3,41 @@
 from __future__ import annotations
 
 import dataclasses
-import os
 import warnings
-from collections.abc import Callable
-from concurrent.futures import Executor
-from typing import Any, TypedDict
+from typing import Any
 
+import numpy as np
+
+from pilus.api.options import RunOptions
 from pilus.api.result import Result
-from pilus.engine.describe import describe
 from pilus.engine.dish import Dish
 from pilus.engine.loop import Loop
 from pilus.engine.protocols import Plan
-from pilus.engine.runner import Runner, Setup
+from pilus.engine.runner import Closing, Runner, Timing
 from pilus.engine.stops import Stops
-from pilus.errors import FitnessError, InputError
+from pilus.engine.storage.describe import Settings, Tag, describe, is_default
+from pilus.errors import FitnessError
+from pilus.options import own_fields
 
 
 class Status:
-    """What a callback sees after each generation. It is a live view: copy what you keep."""
+    """What a callback sees after each generation. It is a live view: copy what you keep.
+
+    Attributes
+    ----------
+    loop
+        The run that it shows.
+    generation, evaluations
+        The run's counts so far.
+    best, fitness
+        The best genome so far and its value; for several objectives, the front.
+    dishes
+        The living populations.
+    """
 
     def __init__(self, loop: Loop) -> None:
         self._loop = loop
-        self.generation: int = loop.state.course.generation
+        self.generation: int = loop.state.progress.generation
         self.evaluations: int = loop.state.evaluations
         self.dishes: list[Dish] = loop.state.dishes
 
@@ -37,71 +50,52 @@ class Status:
         return _best(self._loop)[1]
 
 
-class RunOptions(TypedDict, total=False):
-    """The keywords that every search takes; see `Stops` and `Setup`."""
-
-    max_evaluations: int | None
-    max_generations: int | None
-    max_time: float | None
-    target: float | None
-    patience: int | None
-    seed: int | None
-    workers: int
-    executor: Executor | None
-    checkpoint: str | os.PathLike[str] | None
-    progress: bool | None
-    timeout: float | None
-    callback: Callable[[Status], Any] | None
+def settings_of(options: RunOptions, method: Tag, **values: Any) -> Settings:
+    """A tool's settings: its options' own fields, with `values` for its inputs and in place of
+    any field that it has resolved."""
+    fields = [field for field in own_fields(options) if field.metadata.get("stored", True)]
+    given = {field.name: getattr(options, field.name) for field in fields}
+    defaults = [field.name for field in fields if is_default(options, field)]
+    return Settings.of(given | values, defaults, method)
 
 
 def run_plan(
-    plan: Plan, settings: dict[str, Any], options: RunOptions, usual: Stops | None = None
+    plan: Plan,
+    settings: Settings,
+    options: RunOptions,
+    usual: Stops | None = None,
+    timing: Timing | None = None,
+    closing: Closing | None = None,
 ) -> Result:
     """Run a plan, or go on with it from its checkpoint.
 
     Parameters
     ----------
     settings
-        All that decides the answer but the seed and the stops, inputs included. It goes through
-        `describe` into the result and the checkpoint, which is refused if it differs.
+        They go into the result and the checkpoint, which is refused if they differ.
     usual
         The stops for a user who sets no limit; none for a plan that ends by itself.
+    timing
+        What `max_time` must cover before and after the loop.
+    closing
+        Lists the tasks that follow the stop.
     """
-    return run_to_result(start(plan, settings, options, stops_of(options, usual)), options)
+    runner = Runner(plan, options.stops(usual), options, settings, timing)
+    return run_to_result(runner, options, closing)
 
 
-def stops_of(options: RunOptions, usual: Stops | None) -> Stops:
-    """The user's stops, or the usual ones if theirs might never fire."""
-    for name in options.keys() - RunOptions.__optional_keys__:
-        known = ", ".join(RunOptions.__annotations__)
-        raise TypeError(f"unknown keyword {name!r}; every search takes {known}")
-    stops = Stops(**_fields_in(Stops, options))
-    if stops.bounded or usual is None:
-        return stops
-    chasing = stops.target is not None and usual.max_evaluations is not None
-    patience = None if chasing else usual.patience
-    return dataclasses.replace(usual, target=stops.target, patience=patience)
-
-
-def start(plan: Plan, settings: dict[str, Any], options: RunOptions, stops: Stops) -> Runner:
-    """Check everything, and set a run up."""
-    if (callback := options.get("callback")) is not None and not callable(callback):
-        raise InputError(f"callback must be a function, not {callback!r}")
-    return Runner(plan, stops, Setup(**_fields_in(Setup, options)), describe(settings))
-
-
-def run_to_result(runner: Runner, options: RunOptions) -> Result:
+def run_to_result(runner: Runner, options: RunOptions, closing: Closing | None = None) -> Result:
     """Run until a stop."""
-    callback = options.get("callback")
+    callback = options.callback
     try:
-        runner.run((lambda: callback(Status(runner.loop))) if callback else None)
+        runner.run((lambda: callback(Status(runner.loop))) if callback else None, closing)
     except FitnessError as error:
         if runner.loop.state.best().members is not None:
             runner.loop.reason = "error"
             error.result = result_of(runner)
         raise
     if runner.loop.reason == "interrupted":
-        if not runner.loop.state.evaluations:
+        if not runner.loop.has_answer:
             raise KeyboardInterrupt
         warnings.warn("interrupted: the result is the best so far", RuntimeWarning, stacklevel=4)
     return result_of(runner)
@@ -119,28 +113,27 @@ def result_of(runner: Runner) -> Result:
         fitness=fitness,
         violation=violation,
         evaluations=state.evaluations,
-        generations=max(state.course.generation, 0),
+        generations=max(state.progress.generation, 0),
         seconds=state.seconds,
         stop_reason=loop.reason or "running",
         seed=state.seed,
         failures=state.failures(),
         counts=state.counts(),
-        settings=runner.settings | {"stops": describe(dataclasses.asdict(loop.stops))},
+        settings=runner.settings.values | {"stops": describe(dataclasses.asdict(loop.stops))},
         state=state,
         search=loop.search,
     )
 
 
-def _fields_in(kind: type, options: RunOptions) -> dict[str, Any]:
-    names = {field.name for field in dataclasses.fields(kind)}
-    return {name: value for name, value in options.items() if name in names}
-
-
 def _best(loop: Loop) -> tuple[Any, Any, float]:
     """The best genome, its fitness and its violation; or the front and its values."""
-    archive, search = loop.state.best(), loop.search
+    archive, search, dish = loop.state.best(), loop.search, loop.state.dishes[0]
     if (members := archive.members) is None:
-        return None, float("nan"), 0.0
+        if search.fitness.external or not len(dish.members):
+            return None, float("nan"), 0.0
+        # A stop came before the first score, so a tool's answer is its first member.
+        value = search.fitness.score(dish.members.genes, np.arange(1), loop.evaluation_id(dish))
+        return search.space.decode(dish.members.genes, 0), value.item(0), 0.0
     values = members.scores * search.fitness.signs + 0.0
     genomes = [search.space.decode(members.genes, row) for row in range(len(members))]
     if values.shape[1] > 1:

@@ -15,12 +15,14 @@ from pilus.engine.dish import Dish
 from pilus.engine.population import Genes
 from pilus.engine.protocols import Fitness, Search, Space
 from pilus.engine.stops import Stops
+from pilus.engine.storage.describe import stored_as
 from pilus.numerics.streams import generator
-from pilus.operators.recall import OpenLedger, Recalling, new_ledger
+from pilus.operators.cache import Cached, FitnessCache, new_table
 
-LEDGER_ROOM = 2**20
+CACHE_ROOM = 2**20
 
 
+@stored_as("SubsetSearch")
 @dataclass(frozen=True)
 class SubsetSearch:
     """Subsets of one to `most` items; all of them, if they number no more than `budget`."""
@@ -38,13 +40,15 @@ class SubsetSearch:
             genes = np.zeros((len(subsets), space.size), np.int8)
             for row, subset in enumerate(subsets):
                 genes[row, subset] = 1
-            return Search(space, fitness, (), len(genes), initial=(genes,), until=Stops(None, 0))
+            return Search(
+                space, fitness, (), len(genes), initial=(genes,), until=Stops(max_generations=0)
+            )
         search = NSGA2(size=self.size, mutation=self._mutate).plan(space, fitness, None)
-        ledger = new_ledger(min(self.budget, LEDGER_ROOM), math.inf, objectives=2)
+        table = new_table(min(self.budget, CACHE_ROOM), math.inf, objectives=2)
         return dataclasses.replace(
             search,
-            opening=[self._spread, OpenLedger(ledger)],
-            steps=[Recalling(step, patience=200) for step in search.steps],
+            opening=[self._spread, FitnessCache(table)],
+            steps=[Cached(step, patience=200) for step in search.steps],
         )
 
     def _spread(self, dish: Dish) -> None:

@@ -10,10 +10,9 @@ from pilus.algorithms.adaptive import CMAES, DE, GOMEA, Annealing
 from pilus.algorithms.genetic import GA, PETRI, RIGA, VEGA
 from pilus.algorithms.nsga2 import NSGA2
 from pilus.api.optimize import minimize, optimize
-from pilus.numerics.hypervolume import hypervolume
-from pilus.operators.crossover import SBX, OnePoint
-from pilus.operators.mutation import Gaussian, Swap
-from pilus.operators.selection import Rank
+from pilus.operators.genetic.crossover import SBX, OnePoint
+from pilus.operators.genetic.mutation import Gaussian, Swap
+from pilus.operators.genetic.selection import Rank
 from pilus.problems import PROBLEMS
 from pilus.spaces.mixed import Mixed
 from pilus.spaces.permutation import Permutation
@@ -48,8 +47,6 @@ def warm_up() -> None:
         problem = make()
         optimize(problem, max_evaluations=300, seed=0)
         problem(np.zeros(problem.space.size))
-    for objectives in 2, 5:
-        hypervolume(np.zeros((1, objectives)), np.ones(objectives))
 
 
 def _rugged(genome: Any) -> float:

@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import Any
 
+from pilus.cli.flags import with_flags
 from pilus.cli.options import COMMON, LIMITS, Common, Limits
 from pilus.cli.session import resumable, session
+from pilus.engine.stops import Budget
 from pilus.errors import InputError
+from pilus.options import values_of
+from pilus.studies.options import StudyOptions
 
 
+@with_flags(StudyOptions, "replicates")
 def compare(
-    study: Path,
-    /,
-    *,
-    replicates: int | None = None,
-    limits: Limits = LIMITS,
-    common: Common = COMMON,
+    study: Path, /, *, limits: Limits = LIMITS, common: Common = COMMON, **given: Any
 ) -> int:
     """Compare algorithms over replicates, with statistics.
 
@@ -25,8 +26,6 @@ def compare(
     ----------
     study
         A TOML file of algorithms, problems and a budget; `pilus examples` writes one.
-    replicates
-        The runs of each algorithm on each problem, in place of the file's number.
     """
     from pilus.studies.run import compare
 
@@ -37,15 +36,13 @@ def compare(
             raise InputError("runs are compared at one budget; leave out --target and --patience")
         found = compare(
             study,
-            replicates=replicates,
             seed=common.seed,
-            max_evaluations=limits.max_evaluations,
-            max_generations=limits.max_generations,
-            max_time=limits.max_time,
             workers=common.workers,
             executor=run.executor,
             checkpoint=run.folder,
             progress=False if common.quiet else None,
+            **values_of(limits, Budget),
+            **given,
         )
         found.save(run.folder, report=not common.no_report)
         run.show(found.lines(), found.record())

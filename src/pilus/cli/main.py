@@ -13,14 +13,18 @@ from cyclopts import App, CycloptsError, Parameter
 from pilus.errors import FitnessError, InputError
 from pilus.version import __version__
 
-TOOLS = "motif", "gp", "phylo", "align", "tsp"
+TOOLS = {
+    "motif": "Discover DNA motifs, and scan for them.",
+    "gp": "Fit a formula to a table by genetic programming.",
+    "phylo": "Infer a maximum-likelihood tree.",
+    "align": "Make or refine a multiple alignment.",
+    "tsp": "Find a shortest tour.",
+}
+"""A line here registers a tool: its package `pilus.NAME`, and its command `pilus.cli.NAME:app`."""
+
 COMMANDS = {
     "optimize": ("optimize:optimize", "Optimise a built-in problem, or your own."),
-    "motif": ("motif:app", "Discover DNA motifs, and scan for them."),
-    "gp": ("gp:app", "Fit a formula to a table by genetic programming."),
-    "phylo": ("phylo:phylo", "Infer a maximum-likelihood tree."),
-    "align": ("align:app", "Make or refine a multiple alignment."),
-    "tsp": ("tsp:tsp", "Find a shortest tour."),
+    **{tool: (f"{tool}:app", summary) for tool, summary in TOOLS.items()},
     "compare": ("compare:compare", "Compare algorithms over replicates, with statistics."),
     "reproduce": ("reproduce:reproduce", "Rerun a source paper's experiments."),
     "resume": ("resume:resume", "Go on with a run, or extend a finished one."),

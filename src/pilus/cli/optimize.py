@@ -2,16 +2,25 @@
 
 from __future__ import annotations
 
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from cyclopts import Parameter
 
+import pilus
+from pilus.algorithms.names import ALGORITHMS, make_algorithm
+from pilus.api.options import SearchOptions
+from pilus.cli.flags import with_flags
 from pilus.cli.options import COMMON, LIMITS, Common, Limits
 from pilus.cli.session import search
 from pilus.errors import InputError
+from pilus.problems import by_name, from_file
+
+_ALGORITHM = f"One of {', '.join(ALGORITHMS)}. By default, what measures best on the space."
 
 
+@with_flags(SearchOptions, "on_error", "timeout")
 def optimize(
     problem: str,
     /,
@@ -19,13 +28,12 @@ def optimize(
     data: Path | None = None,
     size: Annotated[int | None, Parameter(alias="--dimensions")] = None,
     sack: int | None = None,
-    algorithm: str | None = None,
+    algorithm: Annotated[str | None, Parameter(help=_ALGORITHM)] = None,
     population: int | None = None,
     dishes: int | None = None,
-    on_error: str = "raise",
-    timeout: float | None = None,
     limits: Limits = LIMITS,
     common: Common = COMMON,
+    **given: Any,
 ) -> int:
     """Optimise a built-in problem, or your own.
 
@@ -40,22 +48,11 @@ def optimize(
         The number of genes.
     sack
         Which knapsack of the file, from 1.
-    algorithm
-        cmaes, de, gomea, annealing, nsga2, ga, petri, riga, vega or infection-ga. By default,
-        what measures best on the space.
     population
         The members of each dish of that algorithm.
     dishes
         Its number of dishes.
-    on_error
-        When the fitness fails: raise (save and stop), or worst (rank the genome last).
-    timeout
-        The seconds after which a call of the fitness has failed.
     """
-    from pilus.algorithms.names import make_algorithm
-    from pilus.api.optimize import optimize
-    from pilus.problems import by_name, from_file
-
     file, colon, name = problem.rpartition(":")
     settings = {"data": data, "size": size, "sack": sack}
     if not colon and not problem.endswith(".py"):
@@ -68,11 +65,4 @@ def optimize(
     if shape and not algorithm:
         raise InputError("--population and --dishes go with --algorithm")
     method = make_algorithm(algorithm, shape) if algorithm else None
-    return search(
-        common,
-        limits,
-        inputs,
-        lambda options: optimize(
-            task, algorithm=method, on_error=on_error, **(options | {"timeout": timeout})
-        ),
-    )
+    return search(common, limits, partial(pilus.optimize, task), *inputs, algorithm=method, **given)

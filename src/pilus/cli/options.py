@@ -8,18 +8,17 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from pilus.engine.execution import Basics
+from pilus.engine.stops import Stops
+
 
 @Parameter(name="*", group="Running and output")
 @dataclass(frozen=True, kw_only=True)
-class Common:
+class Common(Basics):
     """The options of every command that writes a folder.
 
     Parameters
     ----------
-    seed
-        One seed gives one answer. By default one is drawn.
-    workers
-        Threads or processes; -1 for one a core.
     scheduler
         The address of a Dask scheduler to work on.
     out
@@ -34,8 +33,6 @@ class Common:
         Print the result as JSON.
     """
 
-    seed: int | None = None
-    workers: int = 1
     scheduler: str | None = None
     out: Path | None = None
     overwrite: bool = False
@@ -46,28 +43,10 @@ class Common:
 
 @Parameter(name="*", group="Stops")
 @dataclass(frozen=True, kw_only=True)
-class Limits:
-    """The stops of every search.
+class Limits(Stops):
+    """The stops of every search."""
 
-    Parameters
-    ----------
-    max_evaluations
-        Stop at this many evaluations.
-    max_generations
-        Stop after this many generations.
-    max_time
-        Stop after this many seconds.
-    target
-        Stop at a fitness this good.
-    patience
-        Stop after this many generations without a gain.
-    """
-
-    max_evaluations: int | None = None
-    max_generations: int | None = None
-    max_time: float | None = None
     target: Annotated[float | None, Parameter(name=("--target", "--target-fitness"))] = None
-    patience: int | None = None
 
 
 COMMON = Common()

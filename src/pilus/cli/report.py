@@ -7,18 +7,9 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from pilus.cli.main import TOOLS
 from pilus.errors import InputError
 from pilus.formats.atomic import write_text
-
-# Where each `Result.tool` has its result class.
-RESULTS = {
-    "optimize": "pilus.api.result:Result",
-    "motif": "pilus.motif:MotifResult",
-    "gp": "pilus.gp:GPResult",
-    "phylo": "pilus.phylo:PhyloResult",
-    "align": "pilus.align:AlignResult",
-    "tsp": "pilus.tsp:TourResult",
-}
 
 
 def report(folder: Path, /) -> int:
@@ -47,6 +38,7 @@ def report(folder: Path, /) -> int:
 def _page(folder: Path, record: dict[str, Any]) -> str:
     import pandas as pd
 
+    from pilus.api.result import Result
     from pilus.engine.history import COLUMNS
     from pilus.report.run import run_page
 
@@ -57,5 +49,8 @@ def _page(folder: Path, record: dict[str, Any]) -> str:
     figures = folder / "figures.json"
     data = json.loads(figures.read_bytes()) if figures.exists() else {}
     history = pd.read_csv(folder / "history.csv")[list(COLUMNS)].to_numpy(float)
-    module, _, name = RESULTS[record["tool"]].partition(":")
-    return run_page(record, history, data, getattr(import_module(module), name).sections)
+    if record["tool"] in TOOLS:
+        import_module(f"pilus.{record['tool']}.result")
+    subclasses: list[Any] = Result.__subclasses__()
+    kinds = {kind.tool: kind for kind in (*subclasses, Result)}
+    return run_page(record, history, data, kinds[record["tool"]].sections)

@@ -41,7 +41,7 @@ def reproduce(
         Real input files, in place of generated ones.
     """
     from pilus.api.result import RESULT_FORMAT, write_summary
-    from pilus.engine.runner import Setup
+    from pilus.engine.execution import Execution
 
     check_option("the experiment", name, EXPERIMENTS)
     with session(common, LIMITS, data or ()) as run, resumable(run.folder, run.common):
@@ -49,7 +49,7 @@ def reproduce(
         if run.limits != LIMITS:
             raise InputError("a reproduction has the paper's own stops; leave these out")
         seed = 1 if common.seed is None else common.seed
-        Setup(seed, common.workers)
+        Execution(seed=seed, workers=common.workers)
         request = Request(
             quick, data or (), seed, common.workers,
             run.executor, run.folder, False if common.quiet else None,

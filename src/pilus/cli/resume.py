@@ -9,7 +9,8 @@ from pathlib import Path
 
 from pilus.cli.main import COMMANDS, app
 from pilus.cli.options import COMMON, LIMITS, Common, Limits
-from pilus.cli.session import COMMAND_FILE, Resumption, resumption
+from pilus.cli.session import Resumption, resumption
+from pilus.engine.storage.folder import COMMAND_FILE
 from pilus.errors import InputError
 
 

@@ -1,4 +1,4 @@
-"""What every command does around its work: the output folder, the cluster and the printing."""
+"""What every command does around its work: the cluster, the warnings and the printing."""
 
 from __future__ import annotations
 
@@ -7,37 +7,25 @@ import dataclasses
 import json
 import os
 import shlex
-import shutil
 import signal
 import sys
-import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor
 from contextvars import ContextVar
 from dataclasses import dataclass
-from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 from pilus.cli.main import invocation
 from pilus.cli.options import COMMON, LIMITS, Common, Limits
+from pilus.engine import signals
+from pilus.engine.storage.folder import claimed, continued
 from pilus.errors import FitnessError, InputError
-from pilus.formats.atomic import sole_use, write_text
 from pilus.formats.digest import file_digest
 
 if TYPE_CHECKING:
     from pilus.api.result import Result
-    from pilus.api.run import RunOptions
-
-COMMAND_FILE = "command.json"
-COMMAND_FORMAT = 1
-# What a later run in the same folder must not mistake for its own.
-RUN_FILES = (
-    "checkpoint.npz", "result.json", "history.csv", "transfers.csv", "figures.json",
-    "report.html", "runs.csv", "finished.jsonl", "summary.csv", "tests.csv", "pairs.csv",
-    "front.csv",
-)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -82,8 +70,6 @@ def _say_how_to_resume(folder: Path, common: Common) -> None:
 @contextlib.contextmanager
 def resumable(folder: Path, common: Common) -> Iterator[None]:
     """After Ctrl-C or SIGTERM, say how to go on, and exit with the signal's status."""
-    from pilus.engine import signals
-
     try:
         yield
     except KeyboardInterrupt:
@@ -92,11 +78,13 @@ def resumable(folder: Path, common: Common) -> Iterator[None]:
 
 
 def search(
-    common: Common, limits: Limits, inputs: Sequence[Path], work: Callable[[RunOptions], Result]
+    common: Common, limits: Limits, work: Callable[..., Result], *more: Path, **given: Any
 ) -> int:
-    """Run `work` with the shared options, write its folder, print, and give the exit status."""
-    from pilus.engine import signals
+    """Call a front door with the shared options, write its folder, print, and give the status.
 
+    The run's inputs are the paths among the `given` keywords, and `more`.
+    """
+    inputs = [*paths_in(given), *more]
     with session(common, limits, inputs) as run:
         options = dataclasses.asdict(run.limits) | {
             "seed": run.common.seed,
@@ -106,7 +94,7 @@ def search(
             "progress": False if run.common.quiet else None,
         }
         try:
-            result = work(cast("RunOptions", options))
+            result = work(**given, **options)
         except FitnessError as error:
             if error.result is not None:
                 error.result.save(run.folder, report=False)
@@ -118,6 +106,12 @@ def search(
         if interrupted:
             _say_how_to_resume(run.folder, run.common)
         return 128 + signals.received[-1] if interrupted else 0
+
+
+def paths_in(given: dict[str, Any]) -> list[Path]:
+    """The files that some options name."""
+    lists = (value if isinstance(value, list) else [value] for value in given.values())
+    return [value for values in lists for value in values if isinstance(value, Path)]
 
 
 @contextlib.contextmanager
@@ -133,11 +127,11 @@ def session(common: Common, limits: Limits, inputs: Sequence[Path]) -> Iterator[
                 if resumed.inputs[name] != hashes.get(name) and not name.endswith(".py"):
                     raise InputError(f"{name} has changed or gone since the run began; restore it")
             folder = Path(common.out or ".")
-            stack.enter_context(_continued(folder, resumed.limits))
+            stops = None if resumed.limits == LIMITS else dataclasses.asdict(resumed.limits)
+            stack.enter_context(continued(folder, stops))
         else:
-            folder = stack.enter_context(_claimed(common))
             command = {"arguments": invocation, "directory": os.getcwd(), "inputs": hashes}
-            write_text(folder / COMMAND_FILE, json.dumps({"format": COMMAND_FORMAT, **command}))
+            folder = stack.enter_context(claimed(common.out, common.overwrite, command))
         stack.enter_context(warnings.catch_warnings())
         warnings.showwarning = lambda message, *_, **__: print(f"pilus: {message}", file=sys.stderr)
         warnings.filterwarnings("ignore", "interrupted")
@@ -150,87 +144,6 @@ def session(common: Common, limits: Limits, inputs: Sequence[Path]) -> Iterator[
             if error.code:
                 raise
             raise FitnessError("the fitness called sys.exit; return a value, or raise") from None
-
-
-@contextlib.contextmanager
-def _continued(folder: Path, limits: Limits) -> Iterator[None]:
-    """Hold a run's folder, and note new stops in it, which then outlast a kill."""
-    path = folder / COMMAND_FILE
-    with sole_use(folder):
-        before = path.read_text("utf-8")
-        if limits != LIMITS:
-            write_text(path, json.dumps(json.loads(before) | {"stops": dataclasses.asdict(limits)}))
-        try:
-            yield
-        except InputError:
-            write_text(path, before)
-            raise
-
-
-@contextlib.contextmanager
-def _claimed(common: Common) -> Iterator[Path]:
-    folder = common.out or _fresh_folder()
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"--out {folder} is a file; name a folder")
-    held = list(folder.iterdir()) if folder.exists() else []
-    if held and not common.overwrite:
-        cure = f"go on with `pilus resume {folder}`, " if folder / COMMAND_FILE in held else ""
-        raise InputError(f"{folder} is not empty; {cure}name another --out, or add --overwrite")
-    made = not common.out or not folder.exists()
-    folder.mkdir(parents=True, exist_ok=True)
-    try:
-        with sole_use(folder), _set_aside(folder):
-            yield folder
-    except InputError:
-        if made and not any(folder.iterdir()):
-            folder.rmdir()
-        raise
-
-
-@contextlib.contextmanager
-def _set_aside(folder: Path) -> Iterator[None]:
-    """Keep an earlier run in a subfolder until this one has ended well.
-
-    If this one fails with nothing saved, the earlier one is put back.
-    """
-    from pilus.engine import signals
-
-    names = [name for name in (*RUN_FILES, COMMAND_FILE) if (folder / name).exists()]
-    earlier = _numbered(folder / "earlier") if names else None
-    for name in names:
-        (folder / name).replace(f"{earlier}/{name}")
-    signalled = len(signals.received)
-    try:
-        yield
-    except BaseException as error:
-        saved = any((folder / name).exists() for name in RUN_FILES)
-        if not saved and (earlier or isinstance(error, InputError)):
-            (folder / COMMAND_FILE).unlink(missing_ok=True)
-            for name in names:
-                Path(f"{earlier}/{name}").replace(folder / name)
-            if earlier:
-                earlier.rmdir()
-        raise
-    else:
-        if earlier and len(signals.received) == signalled:
-            shutil.rmtree(earlier)
-    finally:
-        if earlier and earlier.exists():
-            print(f"pilus: the earlier run is kept in {earlier}", file=sys.stderr)
-
-
-def _fresh_folder() -> Path:
-    return _numbered(Path(f"pilus-{invocation[0]}-{time.strftime('%Y%m%d-%H%M%S')}"))
-
-
-def _numbered(stem: Path) -> Path:
-    """Make a folder of this name, with a number if the name is taken."""
-    for number in count(1):
-        folder = stem if number == 1 else Path(f"{stem}-{number}")
-        with contextlib.suppress(FileExistsError):
-            folder.mkdir()
-            break
-    return folder
 
 
 @contextlib.contextmanager

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from pilus.engine.archive import Archive
-from pilus.engine.population import Population
-from pilus.engine.protocols import Fitness, Memory, Space, Step, Work
+from pilus.engine.population import Population, widened
+from pilus.engine.protocols import Fitness, Measured, Memory, Search, Space, Step, Work
+from pilus.engine.tasks import Tasks, TaskState, run_stretch
 from pilus.errors import AnswerError, InputError
 from pilus.numerics.arrays import Flags, Floats, Ints, Stream
 from pilus.numerics.jit import kernel
+from pilus.numerics.streams import bits, new_stream
 
 UNLIMITED = 2**62
 NOT_SAVED = {"saved": False}
@@ -45,6 +47,8 @@ class Dish:
     settled
         Set by a step when the dish has converged. Its remaining generations are skipped, unless
         a meeting clears it.
+    tasks, due
+        While a step's tasks are running: how far they are, and the list itself.
     allowance
         The evaluations that a self-scoring step may use in this call.
     cache
@@ -65,10 +69,22 @@ class Dish:
     evaluations: int = 0
     failures: int = 0
     settled: bool = False
+    tasks: TaskState | None = None
+    due: Tasks | None = field(default=None, init=False, metadata=NOT_SAVED)
+    measured: Measured | None = field(init=False, metadata=NOT_SAVED)
     space: Space = field(init=False, metadata=NOT_SAVED)
     fitness: Fitness = field(init=False, metadata=NOT_SAVED)
     allowance: int = field(default=UNLIMITED, init=False, metadata=NOT_SAVED)
     cache: dict[str, Any] = field(default_factory=dict, init=False, metadata=NOT_SAVED)
+
+    def bind(self, search: Search) -> None:
+        """Give the dish the inputs that a checkpoint or a worker's copy leaves out."""
+        self.space, self.fitness = search.space, search.fitness
+        self.measured = search.space if isinstance(search.space, Measured) else None
+
+    def task_stream(self, index: int) -> Stream:
+        """The random stream of one of the tasks that a step is about to list."""
+        return new_stream(self.stream[0], index)
 
     def breed(self, parents: Ints) -> Population:
         """Make the brood a copy of the given members, reusing its arrays where they fit."""
@@ -92,10 +108,21 @@ class Dish:
         self.generation += 1
         self.step = len(steps) if self.settled else 0
 
-    def advance(self, steps: Sequence[Step]) -> Work | None:
+    def advance(
+        self, steps: Sequence[Step], run_tasks: Callable[[Tasks, TaskState], None] = run_stretch
+    ) -> Work | None:
         """Run steps until a batch is waiting, a step reports `Work`, or none is left."""
         while self.step < len(steps):
-            reply = steps[self.step](self)
+            reply = self.due or steps[self.step](self)
+            if type(reply) is Tasks:
+                self.due = reply
+                self.tasks = state = self.tasks or TaskState()
+                run_tasks(reply, state)
+                if len(state.answers) < len(reply.items):
+                    return Work(finished=False)
+                self.due = self.tasks = None
+                bits(self.stream)  # so that the next tasks get other streams
+                reply = reply.then(state.finished()) or Work()
             if reply is None:
                 self.step += 1
                 self.phase = 0
@@ -114,8 +141,8 @@ class Dish:
                 return reply
             else:
                 raise InputError(
-                    f"the step {steps[self.step]!r} must return None, dish.members, dish.brood "
-                    "or Work within dish.allowance"
+                    f"the step {steps[self.step]!r} must return None, dish.members, dish.brood, "
+                    "Tasks, or Work within dish.allowance"
                 )
         return None
 
@@ -148,7 +175,7 @@ class Dish:
         batch, fitness = self.batch, self.fitness
         expected, objectives = batch.scores.shape[1], values.shape[1] - fitness.constrained
         if np.isnan(values[:, 0]).all():
-            return np.full((len(values), expected + fitness.constrained), np.nan)
+            return widened([values], expected + fitness.constrained)
         if fitness.objectives is not None or self.evaluations > self.failures:
             raise AnswerError(
                 f"the fitness gave {objectives} values for a genome, not {expected}; for several "

@@ -25,8 +25,7 @@ def summarise(dish: Dish) -> tuple[float, ...]:
     """A dish's columns of the history, from "best" on, in the user's direction."""
     members, sign = dish.members, dish.fitness.signs[0]
     current, mean, std = _moments(members.scores, members.violation, members.changed)
-    measure = getattr(dish.space, "diversity", None)
-    diversity = measure(members.genes) if measure else np.nan
+    diversity = np.nan if dish.measured is None else dish.measured.diversity(members.genes)
     best = dish.best
     return sign * best.score, best.violation, sign * current, sign * mean, std, diversity
 

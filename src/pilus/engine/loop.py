@@ -12,19 +12,20 @@ from typing import TypeAlias
 from pilus.engine.dish import UNLIMITED, Dish
 from pilus.engine.history import summarise
 from pilus.engine.population import Population, join
-from pilus.engine.protocols import Plan, Search, Step
+from pilus.engine.protocols import Checked, Plan, Search, Step
 from pilus.engine.state import BETWEEN_GENERATIONS, State
-from pilus.engine.stops import Course, Stops
+from pilus.engine.stops import Progress, Stops
+from pilus.engine.tasks import Tasks, TaskState, run_stretch
 from pilus.errors import InputError, check_memory
 from pilus.numerics.arrays import Floats, Ints
 from pilus.numerics.streams import new_stream
 
 IDLE_LIMIT = 1000
-NO_MARK = (math.inf, math.inf)
+NO_KEY = (math.inf, math.inf)
 
 
 Report: TypeAlias = tuple[tuple[float, float], int, tuple[float, ...] | None]
-"""A dish at the end of a generation: its best mark, the gains of its front, and its summary."""
+"""A dish at the end of a generation: its best key, the gains of its front, and its summary."""
 
 
 def report(dish: Dish, summarised: bool) -> Report:
@@ -35,7 +36,7 @@ def report(dish: Dish, summarised: bool) -> Report:
 
 
 @dataclass(frozen=True)
-class _Populate:
+class Populate:
     """The first step of a search: fill the dish."""
 
     search: Search
@@ -56,7 +57,9 @@ def _score_members(dish: Dish) -> Population | None:
 
 def steps_of(search: Search, generation: int) -> Sequence[Step]:
     """A dish's steps in a generation of its search."""
-    return search.steps if generation else (_Populate(search), *search.opening, _score_members)
+    if not search.size:
+        return search.opening
+    return search.steps if generation else (Populate(search), *search.opening, _score_members)
 
 
 class Loop:
@@ -72,6 +75,8 @@ class Loop:
         Called after each generation.
     share_dishes
         Called as a generation starts. It may move the dishes along on workers.
+    run_tasks
+        Works on a step's tasks: for a stretch, or on workers until the end or a stop.
     """
 
     def __init__(self, plan: Plan, stops: Stops, seed: int, state: State | None = None) -> None:
@@ -81,13 +86,22 @@ class Loop:
         self.attend: Callable[[], None] = lambda: None
         self.on_generation: Callable[[], None] | None = None
         self.share_dishes: Callable[[], None] | None = None
+        self.run_tasks: Callable[[Tasks, TaskState], None] = run_stretch
         self._shared = False
         self._budget = UNLIMITED if stops.max_evaluations is None else stops.max_evaluations
         self.state = state or State(seed, new_stream(seed))
         search = plan.search(self.state.memory)
         if search is None:
             raise InputError("the plan holds no search")
-        self._open(search, fresh=state is None)
+        self._open(search, fresh=not self.state.dishes)
+
+    @property
+    def has_answer(self) -> bool:
+        """Whether a stop now would leave something to give the user."""
+        state = self.state
+        if state.evaluations or state.stages or not self.search.size:
+            return True
+        return not self.search.fitness.external and len(state.dishes[0].members) > 0
 
     def ask(self) -> tuple[Dish, Ints] | None:
         """Run up to the next rows that need scores, in `dish.batch`; None once stopped."""
@@ -118,7 +132,7 @@ class Loop:
             else:
                 left = self._budget - state.evaluations
                 dish.allowance = left if left > 0 else 0
-                if work := dish.advance(self.steps):
+                if work := dish.advance(self.steps, self.run_tasks):
                     state.evaluations += int(work.evaluations)
                     if work.starved:
                         self.reason = "max_evaluations"
@@ -133,26 +147,26 @@ class Loop:
         dish.commit(rows, values)
         self.state.evaluations += len(rows)
 
-    def ticket(self, dish: Dish) -> tuple[int, ...]:
+    def evaluation_id(self, dish: Dish) -> tuple[int, ...]:
         """The name of a dish's next evaluation."""
         return self.state.seed, self.state.search, dish.index, dish.evaluations
 
     def close_generation(self, reports: Sequence[Report]) -> None:
         """Count a generation, and write it in the history."""
         state, search = self.state, self.search
-        mark, gains = NO_MARK, 0
-        for own_mark, own_gains, _ in reports:
-            mark = own_mark if own_mark < mark else mark
+        best_key, gains = NO_KEY, 0
+        for own_key, own_gains, _ in reports:
+            best_key = own_key if own_key < best_key else best_key
             gains += own_gains
         renewed, state.front_gains = gains > state.front_gains, gains
-        state.search_course.note(mark, search.tolerance, renewed)
+        state.search_progress.note(best_key, search.tolerance, renewed)
         if search.competes:
-            state.course.note(mark, search.tolerance, renewed)
+            state.progress.note(best_key, search.tolerance, renewed)
         else:
-            state.course.note(NO_MARK, 0.0, renewed=True)
+            state.progress.note(NO_KEY, 0.0, renewed=True)
         state.idle = state.idle + 1 if state.evaluations == state.closed_evaluations else 0
         state.closed_evaluations = state.evaluations
-        generation = state.course.generation
+        generation = state.progress.generation
         if generation % state.history.stride == 0:
             state.history.add(
                 generation,
@@ -175,19 +189,19 @@ class Loop:
         self.search, self._sign = search, search.fitness.signs[0]
         if fresh:
             state.dishes = _empty_dishes(search, state)
-            state.search_course, state.competes = Course(), search.competes
+            state.search_progress, state.competes = Progress(), search.competes
             state.turn = state.front_gains = state.idle = 0
         for dish in state.dishes:
-            dish.space, dish.fitness = search.space, search.fitness
-        self.steps = steps_of(search, state.search_course.generation + 1)
+            dish.bind(search)
+        self.steps = steps_of(search, state.search_progress.generation + 1)
         self._shared = False
 
     def _start_generation(self) -> None:
         state, search, stops = self.state, self.search, self.stops
-        if reason := state.ending or stops.reached(state.course, self._sign):
+        if reason := state.ending or stops.reached(state.progress, self._sign):
             self.reason = reason  # never None, which would undo a signal that has just come
             return
-        ending = search.until.reached(state.search_course, self._sign)
+        ending = search.until.reached(state.search_progress, self._sign)
         if state.dishes[0].settled and all(dish.settled for dish in state.dishes):
             ending = "converged"
         if ending:
@@ -201,7 +215,11 @@ class Loop:
 
     def _finish_generation(self) -> None:
         state = self.state
-        generation = state.search_course.generation + 1
+        if not self.search.size:
+            state.turn = BETWEEN_GENERATIONS
+            self._next_search("completed")
+            return
+        generation = state.search_progress.generation + 1
         if self.search.meetings and generation and not state.met:
             state.met = True
             for meeting in self.search.meetings:
@@ -213,7 +231,7 @@ class Loop:
                     state.turn = min(state.turn, index)
             if state.turn < len(state.dishes):
                 return
-        generation = state.course.generation + 1
+        generation = state.progress.generation + 1
         for transfer in state.transfers:
             scores = state.dishes[transfer.recipient_dish].members.scores
             state.history.add_transfer(generation, transfer, scores.item(transfer.recipient, 0))
@@ -233,15 +251,17 @@ class Loop:
             return
         state.earlier, state.earlier_failures = state.best(), state.failures()
         state.earlier_counts = state.counts()
-        state.search, state.memory = state.search + 1, memory
+        state.search += self.search.size > 0
+        state.stages += self.search.size == 0
+        state.memory = memory
         self._open(search, fresh=True)
 
 
 def _empty_dishes(search: Search, state: State) -> list[Dish]:
     """Check a search, and make its dishes. Their first step fills them."""
     for step in (*search.opening, *search.steps, *search.meetings):
-        if check := getattr(step, "check", None):
-            check(search.space)
+        if isinstance(step, Checked):
+            step.check(search.space)
     total = search.size * search.dishes
     if search.initial is not None and len(search.initial[0]) > total:
         raise InputError(
@@ -254,7 +274,7 @@ def _empty_dishes(search: Search, state: State) -> list[Dish]:
     return [
         Dish(
             index,
-            new_stream(state.seed, state.search, index),
+            new_stream(state.seed, state.search, index if search.size else -1 - state.stages),
             Population.unscored(none),
             Population.unscored(none),
         )

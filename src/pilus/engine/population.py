@@ -4,15 +4,25 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from pilus.errors import AnswerError
 from pilus.numerics.arrays import Array, Flags, Floats, Ints
 from pilus.numerics.jit import kernel
 from pilus.numerics.pareto import pareto_key
 
 Genes: TypeAlias = tuple[Array, ...]
+
+
+class Scored(NamedTuple):
+    """A population of one gene array, in the form that a kernel takes."""
+
+    genes: Array
+    scores: Floats
+    violation: Floats
+    changed: Flags
 
 
 @dataclass(slots=True, eq=False)
@@ -56,6 +66,10 @@ class Population:
 
     def __len__(self) -> int:
         return len(self.changed)
+
+    def arrays(self) -> Scored:
+        """Views of the first gene array and of what is known of it."""
+        return Scored(self.genes[0], self.scores, self.violation, self.changed)
 
     def take(self, rows: Ints | Sequence[int]) -> Population:
         """Copy some rows into a new population."""
@@ -105,6 +119,17 @@ class Population:
     def beats(self, other: Population, other_rows: Ints) -> Flags:
         """Whether each individual is strictly better than (dominates) its row of `other`."""
         return _beats(self.scores, self.violation, other.scores, other.violation, other_rows)
+
+
+def widened(blocks: Sequence[Floats], least: int = 1) -> Floats:
+    """Stack blocks of a fitness's values. A block of failures is NaN, at the others' width."""
+    failed = [bool(np.isnan(block[:, 0]).all()) for block in blocks]
+    widths = {block.shape[1] for block, bad in zip(blocks, failed, strict=True) if not bad}
+    if len(widths) > 1:
+        raise AnswerError("the fitness must return the same count of numbers for each genome")
+    width = widths.pop() if widths else least
+    pairs = zip(blocks, failed, strict=True)
+    return np.concatenate([np.full((len(x), width), np.nan) if bad else x for x, bad in pairs])
 
 
 def join(parts: Sequence[Genes]) -> Genes:

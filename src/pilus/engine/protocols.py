@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias, runtime_checkable
 
+from pilus.engine.archive import Archive
 from pilus.engine.population import Genes, Population
 from pilus.engine.stops import Stops
+from pilus.engine.tasks import Tasks
 from pilus.numerics.arrays import Flags, Floats, Ints, Stream
 
 if TYPE_CHECKING:
@@ -21,11 +23,7 @@ Memory: TypeAlias = dict[str, Any]
 
 
 class Space(Protocol):
-    """A kind of genome. A space is an input: nothing in it changes during a run.
-
-    It may also offer ``diversity(genes) -> float`` in 0..1 for the history, and ``transcribe``
-    (see `pilus.spaces.vectors.Vector`) if a virus can be a scattered set of loci.
-    """
+    """A kind of genome. A space is an input: nothing in it changes during a run."""
 
     @property
     def size(self) -> int:
@@ -47,6 +45,22 @@ class Space(Protocol):
         self, stream: Stream, pieces: Pieces, which: Ints, genes: Genes, rows: Ints
     ) -> Flags:
         """Put piece which[i] into genome rows[i] in place, and say which genomes changed."""
+
+
+@runtime_checkable
+class Measured(Protocol):
+    """A space that can tell how diverse a population is, for the history."""
+
+    def diversity(self, genes: Genes) -> float:
+        """A distance between a few pairs of genomes, from 0 to 1."""
+
+
+@runtime_checkable
+class Checked(Protocol):
+    """A step or a meeting that suits only some spaces."""
+
+    def check(self, space: Space) -> None:
+        """Raise `InputError` for any other space. It is called before any work."""
 
 
 class Fitness:
@@ -71,6 +85,8 @@ class Fitness:
         Whether `score` gives the stored scores again (to 1e-9), which a resumed run checks.
     rank_failures
         Whether a genome that hangs or kills its worker ranks last, rather than ending the run.
+    external
+        Whether it is the user's own. It is then the same in every release, and may be costly.
     """
 
     signs: tuple[float, ...] = (1.0,)
@@ -81,16 +97,17 @@ class Fitness:
     batched: bool = False
     repeatable: bool = True
     rank_failures: bool = False
+    external: bool = False
 
     def prepare(self) -> None:
         """Compile whatever a timeout must not count."""
 
-    def score(self, genes: Genes, rows: Ints, ticket: tuple[int, ...]) -> Floats:
+    def score(self, genes: Genes, rows: Ints, evaluation_id: tuple[int, ...]) -> Floats:
         """The values of some rows, as (rows, columns) in the user's own direction.
 
         A row's values must not depend on the other rows, and several threads may call at once.
-        `ticket` names the first row's evaluation within the run, and its last number goes up by
-        one for each further row: a noisy fitness seeds itself from it.
+        `evaluation_id` names the first row's evaluation within the run, and its last number goes
+        up by one for each further row: a noisy fitness seeds itself from it.
         """
         raise NotImplementedError
 
@@ -117,14 +134,15 @@ class Work(NamedTuple):
 
 
 class Step(Protocol):
-    """One stage of a dish's generation. It may offer ``check(space)``, called before any work."""
+    """One stage of a dish's generation."""
 
-    def __call__(self, dish: Dish, /) -> Population | Work | None:
-        """Work on a dish, and reply with one of three things.
+    def __call__(self, dish: Dish, /) -> Population | Work | Tasks | None:
+        """Work on a dish, and reply with one of four things.
 
         None means done. `dish.members` or `dish.brood` has its changed rows scored, after which
-        the step is called again. `Work` reports a stretch. `dish.phase` counts the step's
-        earlier calls in this generation, and all else that it must recall goes in `dish.memory`.
+        the step is called again. `Work` reports a stretch. `Tasks` are run on the workers.
+        `dish.phase` counts the step's earlier calls in this generation, and all else that it must
+        recall goes in `dish.memory`.
         """
 
 
@@ -149,6 +167,33 @@ class Meeting(Protocol):
         """Move genes between the dishes' members, and say what moved."""
 
 
+@dataclass
+class Legacy:
+    """What a run leaves to another revision of its method. A plan may change `best`.
+
+    Attributes
+    ----------
+    revisions
+        The run's, by tag. A tag that is missing has revision 1.
+    memory, dishes
+        Those of the plan and of the last search, as that revision wrote them.
+    best
+        It stays the run's best until it is beaten, so empty it if scores have changed their scale.
+    members
+        The best genome, and then the scored members from better to worse; None if there is none.
+    """
+
+    revisions: dict[str, int]
+    memory: Memory
+    dishes: Sequence[Dish]
+    best: Archive
+    members: Population | None
+
+    def genes(self, most: int) -> Genes | None:
+        """The first of the members' genes."""
+        return tuple(array[:most] for array in self.members.genes) if self.members else None
+
+
 @dataclass(frozen=True, eq=False)
 class Search:
     """Dishes evolving by a list of steps.
@@ -156,7 +201,7 @@ class Search:
     Attributes
     ----------
     size, dishes
-        The members of each dish at the start, and the number of dishes.
+        The members of each dish at the start, and the number of dishes. See `stage` for size 0.
     opening
         Steps that run once, as generation 0, on the sampled and still unscored members.
     initial
@@ -184,10 +229,24 @@ class Search:
 
     def search(self, memory: Memory) -> Search | None:
         """A search is also the plan that runs it once."""
-        return None if memory else self
+        if "done" in memory:
+            return None
+        return replace(self, initial=memory["initial"]) if memory.get("initial") else self
 
     def absorb(self, memory: Memory, dishes: Sequence[Dish], reason: str) -> None:
         memory["done"] = True
+
+    def inherit(self, legacy: Legacy) -> Memory:
+        return {"initial": legacy.genes(self.size * self.dishes)}
+
+
+def stage(space: Space, fitness: Fitness, *steps: Step) -> Search:
+    """A part of a plan that has no population: its steps run once, and count as no generation.
+
+    They leave what they find in the memory of their one dish. A run can be cut short within a
+    stage, so its tool must be able to give an answer from whatever is done.
+    """
+    return Search(space, fitness, (), 0, opening=steps, competes=False)
 
 
 class Plan(Protocol):
@@ -201,3 +260,11 @@ class Plan(Protocol):
 
     def absorb(self, memory: Memory, dishes: Sequence[Dish], reason: str) -> None:
         """Note in `memory` what is worth keeping of the search that has just ended."""
+
+
+@runtime_checkable
+class Heir(Protocol):
+    """A plan that can go on from a run of another revision. Any other keeps only the best."""
+
+    def inherit(self, legacy: Legacy) -> Memory:
+        """The memory to go on from. A search's `initial` takes the legacy's genes in order."""

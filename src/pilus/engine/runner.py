@@ -5,101 +5,110 @@ from __future__ import annotations
 import math
 import os
 import secrets
-import sys
 import warnings
 from collections.abc import Callable
-from concurrent.futures import Executor
 from contextlib import closing
-from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from time import perf_counter
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
-import numpy as np
-
-from pilus.engine import checkpoint, signals
-from pilus.engine.batches import Batches, Slicer
-from pilus.engine.islands import Islands
+from pilus.engine import signals
+from pilus.engine.execution import Execution, wants_bar, worker_count
 from pilus.engine.loop import Loop
-from pilus.engine.pool import worker_count
-from pilus.engine.population import Genes
+from pilus.engine.population import Genes, widened
 from pilus.engine.protocols import Plan
-from pilus.engine.rescore import check_scores
-from pilus.engine.state import State
 from pilus.engine.stops import Stops
+from pilus.engine.storage import checkpoint
+from pilus.engine.storage.describe import Settings
+from pilus.engine.storage.rescore import check_scores
+from pilus.engine.storage.revisions import carry_over, outline, rearranged
+from pilus.engine.tasks import Tasks, TaskState
+from pilus.engine.workers.batches import Batches, Slicer
+from pilus.engine.workers.islands import Islands
+from pilus.engine.workers.tasks import share_tasks
 from pilus.errors import (
     AnswerError,
     CheckpointError,
     FitnessError,
     InputError,
-    check_count,
-    check_positive,
 )
 from pilus.formats.atomic import sole_use
 from pilus.numerics.arrays import Floats, Ints
-from pilus.numerics.jit import compilations
+from pilus.numerics.jit import clock
 
 if TYPE_CHECKING:
-    from pilus.engine.progress import Bar
+    from pilus.engine.bar import Bar
 
 CHECKPOINT_SECONDS = 5.0
 CHECKPOINT_COST_RATIO = 50
 TICK_SECONDS = 0.2
 RESCORED = 3
+FINISHING_SECONDS = 0.6
+CLOSING_SHARE, CLOSING_SECONDS = 0.07, 0.1
+"""By how much the tasks that follow a stop may pass the time limit."""
+
+Closing: TypeAlias = Callable[[Loop], Tasks | None]
+"""Lists the tasks that follow any stop but an interruption, such as support values for a tree."""
 
 
 class _Abandoned(BaseException):
     """Raised inside a fitness call by a signal. No score of the call has been stored yet."""
 
 
-@dataclass(frozen=True)
-class Setup:
-    """How a run is carried out. Only the seed can change its answer."""
+class Timing(NamedTuple):
+    """What a time limit must cover outside the loop.
 
-    seed: int | None = None
-    workers: int = 1
-    executor: Executor | None = None
-    checkpoint: str | os.PathLike[str] | None = None
-    progress: bool | None = None
-    timeout: float | None = None
+    Attributes
+    ----------
+    began
+        When the input had been read, by `pilus.numerics.jit.clock`.
+    finishing
+        About how many seconds the answer will take to finish and write, after a stop. The loop
+        stops earlier by what is more than FINISHING_SECONDS.
+    """
 
-    def __post_init__(self) -> None:
-        if self.seed is not None:
-            check_count("seed", self.seed, 0)
-        worker_count(self.workers)
-        if self.executor is not None and not hasattr(self.executor, "submit"):
-            raise InputError("executor must be a concurrent.futures.Executor")
-        if self.timeout is not None:
-            check_positive("timeout", self.timeout)
+    began: float
+    finishing: float = 0.0
 
 
 class Runner:
     """One sitting of a run: it starts afresh, or from the checkpoint if there is one.
 
-    `settings` is JSON data that describes all but the seed and stops; a checkpoint made with
-    other settings is refused.
+    A checkpoint made with other `settings` is refused.
     """
 
-    def __init__(self, plan: Plan, stops: Stops, setup: Setup, settings: Any) -> None:
-        self.setup, self.settings = setup, settings
-        self.path = _checkpoint_file(setup.checkpoint)
-        state = self._stored_state()
-        seed = secrets.randbits(32) if setup.seed is None else int(setup.seed)
-        self.loop = Loop(plan, stops, seed, state)
+    def __init__(
+        self, plan: Plan, stops: Stops, execution: Execution, settings: Settings,
+        timing: Timing | None = None,
+    ) -> None:  # fmt: skip
+        began, finishing = timing or Timing(clock())
+        self.execution, self.settings = execution, settings
+        self.path = _checkpoint_file(execution.checkpoint)
         self._slicer, self._shared = Slicer(), None
-        if worker_count(setup.workers) > 1 or setup.executor or setup.timeout:
-            self._shared = Batches(setup.workers, setup.executor, setup.timeout, self._slicer)
-            if stops.max_evaluations is None and setup.timeout is None:
+        workers, executor, timeout = execution.workers, execution.executor, execution.timeout
+        if worker_count(workers) > 1 or executor or timeout:
+            self._shared = Batches(workers, executor, timeout, self._slicer)
+        if self.path is not None and self.path.exists():
+            self._resume(self.path, plan, stops)
+        else:
+            seed = secrets.randbits(32) if execution.seed is None else int(execution.seed)
+            self.loop = Loop(plan, stops, seed)
+        if self._shared:
+            self.loop.run_tasks = partial(share_tasks, self._shared, self._stopped)
+            if stops.max_evaluations is None and timeout is None:
                 self.loop.share_dishes = Islands(self.loop, self._shared, self._glance)
-        if state is not None:
-            self._rescore()
         self.loop.attend, self.loop.alarm = self.attend, 0.0
         self._bar: Bar | None = None
         self._scoring = False
-        self._started = self._clock() - self.loop.state.seconds
+        self._closing: Tasks | None = None
+        self._limit = (stops.max_time or math.inf) - max(finishing - FINISHING_SECONDS, 0.0)
+        self._started = began - self.loop.state.seconds
         self._save_due = perf_counter() + CHECKPOINT_SECONDS
 
-    def run(self, callback: Callable[[], Any] | None = None) -> None:
+    def run(
+        self, callback: Callable[[], Any] | None = None, closing: Closing | None = None
+    ) -> None:
         """Run until a stop. `callback` follows each generation, and stops the run by True."""
         loop = self.loop
         raised: list[Exception] = []
@@ -118,6 +127,8 @@ class Runner:
             with sole_use(self.path), signals.caught(self._interrupt, self.path is not None):
                 try:
                     self._score_batches()
+                    if closing and loop.reason != "interrupted" and not raised:
+                        self._close(closing)
                 except _Abandoned:
                     pass
                 except (FitnessError, AnswerError):
@@ -132,14 +143,13 @@ class Runner:
             if self._shared:
                 self._shared.close()
 
-    def score(self, genes: Genes, rows: Ints, ticket: tuple[int, ...]) -> Floats:
+    def score(self, genes: Genes, rows: Ints, evaluation_id: tuple[int, ...]) -> Floats:
         """Score genomes outside the loop and its count, on the workers if they are processes."""
         search = self.loop.search
-        if not self._shared or (search.fitness.compiled and self.setup.timeout is None):
-            return search.fitness.score(genes, rows, ticket)
-        parts = [part[1] for part in self._shared.parts(search, genes, rows, ticket) if part]
-        width = max(part.shape[1] for part in parts)  # a failure is a lone NaN
-        return np.concatenate([np.broadcast_to(part, (len(part), width)) for part in parts])
+        if not self._shared or (search.fitness.compiled and self.execution.timeout is None):
+            return search.fitness.score(genes, rows, evaluation_id)
+        parts = self._shared.parts(search, genes, rows, evaluation_id)
+        return widened([part[1] for part in parts if part])
 
     def attend(self) -> None:
         """Look at the clock, and do what is due."""
@@ -149,32 +159,41 @@ class Runner:
     def _glance(self) -> bool:
         """Do all of `attend` that is safe while dishes run, and say whether a save is due."""
         loop, now = self.loop, perf_counter()
-        state, limit = loop.state, loop.stops.max_time
-        state.seconds = self._clock() - self._started
-        left = math.inf if limit is None else limit - state.seconds
-        if left <= 0 and state.evaluations:
+        state = loop.state
+        state.seconds = clock() - self._started
+        left = self._limit - state.seconds
+        if left <= 0 and loop.has_answer:
             loop.reason = loop.reason or "max_time"
-        if self._bar is None and state.seconds > TICK_SECONDS and wants_bar(self.setup.progress):
-            from pilus.engine.progress import Bar
+        if (
+            self._bar is None
+            and state.seconds > TICK_SECONDS
+            and wants_bar(self.execution.progress)
+        ):
+            from pilus.engine.bar import Bar
 
             self._bar = Bar()
-        if self._bar:
+        tasks, done = state.dishes[0].due, state.dishes[0].tasks
+        if self._closing:
+            tasks, done = self._closing, state.closing
+        if self._bar and tasks and done:
+            self._bar.show_tasks(tasks, done)
+        elif self._bar:
             self._bar.show_run(state, loop.stops, loop.search.fitness.signs[0])
         loop.alarm = perf_counter() + min(TICK_SECONDS, max(left, 1e-3))
         return self.path is not None and now >= self._save_due
 
     def finish(self) -> None:
         """Stop the clock, and save."""
-        self.loop.state.seconds = self._clock() - self._started
+        self.loop.state.seconds = clock() - self._started
         self.save()
 
     def save(self) -> None:
         """Write the checkpoint, if there is to be one. A full disk does not end the run."""
-        if self.path is None or not self.loop.state.evaluations:
+        if self.path is None or not self.loop.has_answer:
             return
         began = perf_counter()
         try:
-            checkpoint.save(self.path, self.loop.state, self.settings)
+            checkpoint.save(self.path, self.loop.state, self.settings, outline(self.loop.search))
         except OSError as error:
             message = f"could not write {self.path} ({error}); the last good checkpoint stands"
             warnings.warn(message, RuntimeWarning, stacklevel=2)
@@ -185,21 +204,19 @@ class Runner:
         loop, slicer = self.loop, self._slicer
         while asked := loop.ask():
             dish, rows = asked
-            fitness, genes, ticket = dish.fitness, dish.batch.genes, loop.ticket(dish)
+            fitness, genes, evaluation_id = dish.fitness, dish.batch.genes, loop.evaluation_id(dish)
             if self._shared and self._shared.wants(fitness, len(rows)):
-                with closing(self._shared.parts(loop.search, genes, rows, ticket)) as parts:
+                with closing(self._shared.parts(loop.search, genes, rows, evaluation_id)) as parts:
                     for part in parts:
                         # The signal may also have ended a program that the fitness ran.
                         if part is not None and loop.reason != "interrupted":
                             loop.tell(dish, *part)
-                        if perf_counter() >= loop.alarm:
-                            self.attend()
-                        if loop.reason:
+                        if self._stopped():
                             break
                 continue
             self._scoring = not fitness.compiled
             try:
-                rows, values = slicer.score(fitness, genes, rows, ticket)
+                rows, values = slicer.score(fitness, genes, rows, evaluation_id)
                 if not self._scoring and not fitness.compiled:
                     raise _Abandoned  # the fitness caught it, so its answer is no true score
             except (SystemExit, KeyboardInterrupt):  # from the fitness, or the user's own handler
@@ -216,32 +233,52 @@ class Runner:
             self._scoring = False
             raise _Abandoned
 
-    def _clock(self) -> float:
-        return perf_counter() - compilations.seconds
+    def _stopped(self) -> bool:
+        """Attend to the clock if that is due, and say whether the run is to stop."""
+        if perf_counter() >= self.loop.alarm:
+            self.attend()
+        return self.loop.reason is not None
 
-    def _stored_state(self) -> State | None:
-        if self.path is None or not self.path.exists():
-            return None
-        state = checkpoint.load(self.path, self.settings)
-        if self.setup.seed not in (None, state.seed):
+    def _close(self, closing: Closing) -> None:
+        """Run the tasks that follow a stop, within a little more than the time limit."""
+        loop, state = self.loop, self.loop.state
+        self._limit += CLOSING_SHARE * (loop.stops.max_time or 0.0) + CLOSING_SECONDS
+        if clock() - self._started >= self._limit or not (tasks := closing(loop)):
+            return
+        if state.closing is None or state.closing.key != tasks.key:
+            state.closing = TaskState(tasks.key)
+        reason, self._closing = loop.reason, tasks
+        loop.reason, loop.alarm = reason if reason == "interrupted" else None, 0.0
+        while len(state.closing.answers) < len(tasks.items) and not self._stopped():
+            loop.run_tasks(tasks, state.closing)
+        if len(state.closing.answers) == len(tasks.items):
+            tasks.then(state.closing.finished())
+        loop.reason = loop.reason or reason
+
+    def _resume(self, path: Path, plan: Plan, stops: Stops) -> None:
+        stored = checkpoint.load(path, self.settings)
+        seed, revised = stored.state.seed, self.settings.revised(stored.revisions)
+        if self.execution.seed not in (None, seed):
             raise CheckpointError(
-                f"{self.path} is from a run with seed {state.seed}, not {self.setup.seed}; "
+                f"{path} is from a run with seed {seed}, not {self.execution.seed}; "
                 "use that seed, or another checkpoint"
             )
-        return state
-
-    def _rescore(self) -> None:
-        """Score a few stored genomes again, to catch a fitness function that was edited."""
+        if not revised:
+            self.loop = Loop(plan, stops, seed, stored.state)
+            revised = ["the method's steps"] * rearranged(stored.steps, self.loop.search)
+        if revised:
+            self.loop = carry_over(stored, plan, stops)
         if difference := check_scores(self.loop, self.score, RESCORED):
             raise CheckpointError(
-                f"{self.path} is from another fitness function or other data: {difference}. "
+                f"{path} is from another fitness function or other data: {difference}. "
                 "Restore them or use another checkpoint; a stochastic fitness needs noisy=True"
             )
-
-
-def wants_bar(progress: bool | None) -> bool:
-    """Whether to show a progress bar: as the user said, or else on a terminal."""
-    return sys.stderr is not None and sys.stderr.isatty() if progress is None else progress
+        if revised:
+            warnings.warn(
+                f"{path} is from another revision of {', '.join(revised)}. The run keeps its best, "
+                "counters and history, and the method starts again from its genomes",
+                RuntimeWarning, stacklevel=2,
+            )  # fmt: skip
 
 
 def _checkpoint_file(given: str | os.PathLike[str] | None) -> Path | None:

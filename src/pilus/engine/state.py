@@ -11,7 +11,8 @@ from pilus.engine.archive import Archive
 from pilus.engine.dish import Dish
 from pilus.engine.history import COLUMNS, History, summarise
 from pilus.engine.protocols import Memory, Transfer
-from pilus.engine.stops import Course
+from pilus.engine.stops import Progress
+from pilus.engine.tasks import TaskState
 from pilus.numerics.arrays import Floats, Stream
 
 BETWEEN_GENERATIONS = -1
@@ -27,13 +28,15 @@ class State:
         The meetings' random stream.
     search, memory
         The number of the search under way, and the plan's memory that called for it.
+    stages
+        How many stages have ended. They are not numbered as searches.
     ending, final_memory
         Why the plan's last search ended, and the memory then; "" and None until it has.
     turn
         The dish whose turn it is, or BETWEEN_GENERATIONS.
     met, transfers
         Whether this generation's meetings have been held, and what they moved.
-    course, search_course
+    progress, search_progress
         The progress of the run, and of the search.
     evaluations
         Of the whole run.
@@ -41,6 +44,8 @@ class State:
         Generations in a row without an evaluation.
     earlier, earlier_failures, earlier_counts
         What the searches before this one found and counted.
+    closing
+        How far the tasks are that follow the run's stop.
     """
 
     seed: int
@@ -54,8 +59,8 @@ class State:
     turn: int = 0
     met: bool = False
     transfers: list[Transfer] = field(default_factory=list)
-    course: Course = field(default_factory=Course)
-    search_course: Course = field(default_factory=Course)
+    progress: Progress = field(default_factory=Progress)
+    search_progress: Progress = field(default_factory=Progress)
     evaluations: int = 0
     closed_evaluations: int = 0
     front_gains: int = 0
@@ -65,6 +70,8 @@ class State:
     earlier_failures: int = 0
     earlier_counts: dict[str, int] = field(default_factory=dict)
     history: History = field(default_factory=History)
+    stages: int = 0
+    closing: TaskState | None = None
 
     @property
     def plan_memory(self) -> Memory:
@@ -97,7 +104,7 @@ class State:
         """The history, always ending with the run as it stands."""
         rows = self.history.generations.rows()
         partial = self.evaluations > self.closed_evaluations
-        generation = self.course.generation + partial
+        generation = self.progress.generation + partial
         if len(rows) and rows[-1, 0] == generation:
             return rows
         last = []

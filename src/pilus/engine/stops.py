@@ -9,27 +9,38 @@ from numbers import Real
 from pilus.errors import InputError, check_count, check_positive
 
 
-@dataclass(frozen=True, slots=True)
-class Stops:
-    """Limits, of which the first to be reached ends the run. None is no limit.
+@dataclass(frozen=True, kw_only=True)
+class Budget:
+    """Limits on the work of a run. None is no limit.
 
-    Attributes
+    Parameters
     ----------
     max_evaluations
-        Never exceeded.
+        Stop at this many evaluations, which is never exceeded.
     max_generations
-        Generations after the first population.
+        Stop after this many generations, not counting the first population.
     max_time
-        Seconds, over all sittings of a resumed run and without compilation.
-    target
-        A fitness that is good enough, in the user's own direction.
-    patience
-        Generations in a row without a better best.
+        Stop after this many seconds. They count from the end of reading the input, over all
+        sittings of a resumed run, and without compilation.
     """
 
     max_evaluations: int | None = None
     max_generations: int | None = None
     max_time: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stops(Budget):
+    """Limits, of which the first to be reached ends the run.
+
+    Parameters
+    ----------
+    target
+        Stop at a fitness this good.
+    patience
+        Stop after this many generations in a row without a gain.
+    """
+
     target: float | None = None
     patience: int | None = None
 
@@ -55,57 +66,57 @@ class Stops:
             for limit in (self.max_evaluations, self.max_generations, self.max_time, self.patience)
         )
 
-    def on_target(self, mark: tuple[float, float], sign: float) -> bool:
+    def on_target(self, best_key: tuple[float, float], sign: float) -> bool:
         """Whether a (violation, score) is feasible and as good as the target."""
-        return self.target is not None and mark[0] == 0 and mark[1] <= sign * self.target
+        return self.target is not None and best_key[0] == 0 and best_key[1] <= sign * self.target
 
-    def reached(self, course: Course, sign: float) -> str | None:
+    def reached(self, progress: Progress, sign: float) -> str | None:
         """The limit that has been reached at the end of a generation, if any."""
-        if self.target is not None and self.on_target(course.mark, sign):
+        if self.target is not None and self.on_target(progress.best_key, sign):
             return "target"
-        if self.max_generations is not None and course.generation >= self.max_generations:
+        if self.max_generations is not None and progress.generation >= self.max_generations:
             return "max_generations"
-        if self.patience is not None and course.generation - course.improved >= self.patience:
+        if self.patience is not None and progress.generation - progress.improved >= self.patience:
             return "patience"
         return None
 
-    def room(self, course: Course) -> float:
+    def room(self, progress: Progress) -> float:
         """How many more generations are sure to pass before one of these can be reached."""
         if self.target is not None:
             return 1
         return (
             min(
                 math.inf if self.max_generations is None else self.max_generations,
-                math.inf if self.patience is None else course.improved + self.patience,
+                math.inf if self.patience is None else progress.improved + self.patience,
             )
-            - course.generation
+            - progress.generation
         )
 
 
 @dataclass(slots=True)
-class Course:
+class Progress:
     """How far a run or a search has come.
 
     Attributes
     ----------
     generation
         The last one finished; the first population is 0.
-    mark
+    best_key
         The best (violation, score) so far.
-    improved, improved_mark
-        The last generation that renewed the patience, and the mark then.
+    improved, improved_key
+        The last generation that renewed the patience, and the best_key then.
     """
 
     generation: int = -1
-    mark: tuple[float, float] = (math.inf, math.inf)
+    best_key: tuple[float, float] = (math.inf, math.inf)
     improved: int = 0
-    improved_mark: tuple[float, float] = (math.inf, math.inf)
+    improved_key: tuple[float, float] = (math.inf, math.inf)
 
-    def note(self, mark: tuple[float, float], tolerance: float, renewed: bool) -> None:
-        """Count a generation that ended at `mark`; `renewed` forces the patience to start anew."""
+    def note(self, best_key: tuple[float, float], tolerance: float, renewed: bool) -> None:
+        """Count a generation that ended at `best_key`; `renewed` restarts the patience."""
         self.generation += 1
-        if mark < self.mark:
-            self.mark = mark
-            renewed = renewed or (mark[0], mark[1] + tolerance) < self.improved_mark
+        if best_key < self.best_key:
+            self.best_key = best_key
+            renewed = renewed or (best_key[0], best_key[1] + tolerance) < self.improved_key
         if renewed:
-            self.improved, self.improved_mark = self.generation, self.mark
+            self.improved, self.improved_key = self.generation, self.best_key

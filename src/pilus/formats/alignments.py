@@ -10,14 +10,18 @@ from __future__ import annotations
 import os
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeAlias
 
 from pilus.errors import InputError, check_option
 from pilus.formats.fasta import Sequences, parse_fasta
 from pilus.formats.nexus import parse_nexus
 from pilus.formats.phylip import parse_phylip
-from pilus.formats.text import read_text
+from pilus.formats.text import MAX_CHARACTERS, read_text
 from pilus.numerics.alphabets import GAPS, UNKNOWN, guess_alphabet
+
+Source: TypeAlias = str | os.PathLike[str] | Mapping[str, Any] | Sequences
+"""A file, or rows by name."""
 
 SUFFIXES = {"fasta": ".fa", "clustal": ".aln", "phylip": ".phy", "stockholm": ".sto"}
 """The formats that can be written."""
@@ -36,6 +40,24 @@ _SIGNATURE = re.compile(
 def read_sequences(path: str | os.PathLike[str]) -> Sequences:
     """The rows of a file in any of the five formats, aligned or not, with distinct names."""
     return parse_sequences(read_text(path), str(path))
+
+
+def load_sequences(
+    source: object, label: str, limit: int = MAX_CHARACTERS
+) -> tuple[Sequences, str]:
+    """The rows of a file or of a dict by name, and what messages call them: its name, or `label`.
+
+    A dict's values are text, or Biopython's sequences or records.
+    """
+    if isinstance(source, str | os.PathLike):
+        return parse_sequences(read_text(source, limit), os.fspath(source)), os.fspath(source)
+    if isinstance(source, Mapping):
+        sequences = [str(getattr(row, "seq", row)) for row in source.values()]
+        source = Sequences([str(name) for name in source], sequences, [""] * len(source))
+    if not isinstance(source, Sequences):
+        raise InputError(f"{label} must be a path, or a dict of rows by name; not {source!r:.80}")
+    check_names(source.names, label)
+    return source, label
 
 
 def read_alignment(path: str | os.PathLike[str]) -> Sequences:

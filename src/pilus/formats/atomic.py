@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import errno
 import os
-import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -41,33 +40,29 @@ def write_text(path: Path, text: str) -> None:
 def sole_use(path: Path | None) -> Iterator[None]:
     """Hold a file or a folder, or refuse if another process does.
 
-    The system drops the lock of a killed process, and workers do not inherit it. Where there are
-    no POSIX locks (Windows, and some cluster file systems) the run goes on without one.
+    The system drops the lock of a killed process. On a file system without locks, as on some
+    clusters, the run goes on without one.
     """
-    if path is None or sys.platform == "win32":
+    if path is None:
         yield
         return
-    import fcntl
+    from filelock import FileLock, Timeout
 
-    lock = path / ".lock" if path.is_dir() else path.with_name(f".{path.name}.lock")
-    lock = lock.absolute()
-    while True:
-        with lock.open("ab") as file:
-            try:
-                fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except OSError as error:
-                if error.errno in (errno.EACCES, errno.EAGAIN):
-                    raise CheckpointError(
-                        f"{path} is in use by a run that is still going; wait for it, stop it, "
-                        "or give this run a place of its own"
-                    ) from None
-            try:
-                if not os.path.samestat(os.fstat(file.fileno()), lock.stat()):
-                    continue
-            except FileNotFoundError:  # its last holder removed it after we opened it
-                continue
-            try:
-                yield
-            finally:
-                lock.unlink(missing_ok=True)
-            return
+    name = path / ".lock" if path.is_dir() else path.with_name(f".{path.name}.lock")
+    lock = FileLock(name.absolute(), blocking=False, fallback_to_soft=False)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise CheckpointError(
+            f"{path} is in use by a run that is still going; wait for it, stop it, "
+            "or give this run a place of its own"
+        ) from None
+    except OSError as error:
+        if error.errno not in (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP):
+            raise
+    try:
+        yield
+    finally:
+        with suppress(OSError):  # while it is held, so that no other run can have taken it
+            os.unlink(lock.lock_file)
+        lock.release()

@@ -16,7 +16,9 @@ def table_text(columns: Sequence[str], rows: Iterable[Sequence[Any]], separator:
     out = io.StringIO()
     writer = csv.writer(out, delimiter=separator, lineterminator="\n")
     writer.writerow(map(_cell, columns))
-    writer.writerows(map(_cell, row) for row in rows)
+    writer.writerows(
+        [x if type(x) in (int, float) and x == x else _cell(x) for x in row] for row in rows
+    )
     return out.getvalue()
 
 

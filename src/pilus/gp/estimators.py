@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Sequence
 from numbers import Integral
 from typing import Any, Self
 
@@ -13,44 +11,29 @@ from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from pilus.api.estimators import Conventions, workers_of
+from pilus.gp.data.losses import probabilities, winners
 from pilus.gp.fitting import fit
-from pilus.gp.losses import Loss, probabilities, winners
-from pilus.gp.methods import Method
+from pilus.gp.options import FitOptions
 from pilus.numerics.arrays import Array, Floats
+from pilus.options import documented, fields_from
+
+_SETTINGS = "method", "functions", "max_size", "loss", "start"
+_STOPS = "max_time", "max_generations", "max_evaluations"
 
 
+@fields_from(Conventions, "random_state", "n_jobs")
+@fields_from(FitOptions, *_SETTINGS, *_STOPS)
 class _Symbolic(BaseEstimator):  # type: ignore[misc]
-    def __init__(
-        self,
-        *,
-        method: str | Method = "sums",
-        functions: str | Sequence[str] | None = None,
-        max_size: int | None = None,
-        loss: Loss | None = None,
-        start: str | None = None,
-        max_time: float | None = None,
-        max_generations: int | None = None,
-        max_evaluations: int | None = None,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.method, self.functions, self.max_size = method, functions, max_size
-        self.loss, self.start, self.max_time = loss, start, max_time
-        self.max_generations, self.max_evaluations = max_generations, max_evaluations
-        self.random_state, self.n_jobs = random_state, n_jobs
-
     def _fit(self, x: Floats, y: Array, task: str, sample_weight: Any, class_weight: Any) -> Self:
-        seed, jobs = self.random_state, self.n_jobs or 1
+        seed = self.random_state
         if not isinstance(seed, Integral):
             seed = check_random_state(seed).randint(2**31)
         names = getattr(self, "feature_names_in_", None)
         self.result_ = fit(
             x, y, task=task, columns=None if names is None else list(names), weights=sample_weight,
-            class_weight=class_weight, method=self.method, functions=self.functions,
-            max_size=self.max_size, loss=self.loss, start=self.start, max_time=self.max_time,
-            max_generations=self.max_generations, max_evaluations=self.max_evaluations,
-            seed=int(seed), progress=False,
-            workers=max((os.cpu_count() or 1) + 1 + jobs, 1) if jobs < -1 else jobs,
+            class_weight=class_weight, seed=int(seed), workers=workers_of(self.n_jobs),
+            progress=False, **{name: getattr(self, name) for name in (*_SETTINGS, *_STOPS)},
         )  # fmt: skip
         self.model_, self.front_ = self.result_.best, self.result_.candidates
         self.formula_, self.size_ = self.model_.formula, self.model_.size
@@ -74,8 +57,9 @@ class _Symbolic(BaseEstimator):  # type: ignore[misc]
         return {name: value for name, value in super().__getstate__().items() if name != "result_"}
 
 
+@documented
 class SymbolicRegressor(RegressorMixin, _Symbolic):  # type: ignore[misc]
-    """A formula for a number. The parameters are those of `pilus.gp.fit`.
+    """A formula for a number.
 
     Attributes
     ----------
@@ -93,34 +77,10 @@ class SymbolicRegressor(RegressorMixin, _Symbolic):  # type: ignore[misc]
         return np.asarray(self._outputs(X)[0])
 
 
+@documented
+@fields_from(FitOptions, "class_weight")
 class SymbolicClassifier(ClassifierMixin, _Symbolic):  # type: ignore[misc]
-    """Formulas for the logits of classes; see `SymbolicRegressor`.
-
-    With the default `class_weight` every class counts alike, which suits balanced accuracy, and
-    the probabilities assume equally common classes. With None they follow the training rows.
-    """
-
-    def __init__(
-        self,
-        *,
-        method: str | Method = "sums",
-        functions: str | Sequence[str] | None = None,
-        max_size: int | None = None,
-        loss: Loss | None = None,
-        start: str | None = None,
-        class_weight: Any = "balanced",
-        max_time: float | None = None,
-        max_generations: int | None = None,
-        max_evaluations: int | None = None,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        super().__init__(
-            method=method, functions=functions, max_size=max_size, loss=loss, start=start,
-            max_time=max_time, max_generations=max_generations, max_evaluations=max_evaluations,
-            random_state=random_state, n_jobs=n_jobs,
-        )  # fmt: skip
-        self.class_weight = class_weight
+    """Formulas for the logits of classes. Its attributes are those of `SymbolicRegressor`."""
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         x, y = validate_data(self, X, y, dtype=float)

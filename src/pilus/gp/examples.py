@@ -8,12 +8,18 @@ import numpy as np
 
 from pilus.formats.atomic import write_text
 from pilus.formats.csv_out import write_table
-from pilus.gp.columns import AMINO_ACIDS
+from pilus.gp.data.columns import AMINO_ACIDS
 from pilus.numerics.arrays import Floats
 
 
 def mackey_glass(count: int = 1201) -> Floats:
-    """The series of delay 17 from x(0) = 1.2, at whole times, by Runge-Kutta steps of 0.1."""
+    """The series of delay 17 from x(0) = 1.2, at whole times, by Runge-Kutta steps of 0.1.
+
+    Parameters
+    ----------
+    count
+        The number of values.
+    """
     x = [0.0] * 170 + [1.2]
     for _ in range(10 * (count - 1)):
         drive, slopes = 0.2 * x[-171] / (1 + x[-171] ** 10), [0.0]
@@ -46,9 +52,9 @@ def write_examples(folder: Path) -> None:
 
 
 def warm_up() -> None:
-    from pilus.gp.analysis import repeats
     from pilus.gp.fitting import fit
     from pilus.gp.methods import make_method
+    from pilus.gp.repeats.analysis import repeats
 
     x = np.random.default_rng(1).random((20, 2))
     for name, loss in ("sums", "absolute"), ("tree", None), ("linear", None):

@@ -6,8 +6,8 @@ import dataclasses
 from typing import Any, TypeAlias
 
 from pilus.errors import InputError, check_option
-from pilus.gp.classic import LinearGP, TreeGP
-from pilus.gp.sums import Sums
+from pilus.gp.classic.method import LinearGP, TreeGP
+from pilus.gp.sums.method import Sums
 
 Method: TypeAlias = Sums | TreeGP | LinearGP
 

@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from pilus.api.result import Record, Result
 from pilus.formats.csv_out import write_table
-from pilus.gp.losses import winners
-from pilus.gp.model import Model
+from pilus.gp.data.losses import winners
+from pilus.gp.formula.model import Model
 from pilus.gp.trail import Snapshot, snapshots, write_trail
 from pilus.numerics.arrays import Array, Floats
+from pilus.options import documented
 
 if TYPE_CHECKING:
     from pilus.report.page import Section
@@ -21,12 +22,19 @@ _SHOWN = {"r2": "R2", "rmse": "RMS error", "balanced_accuracy": "balanced accura
 
 
 class Candidate(NamedTuple):
-    """A model on the front of error against size, with its scores on the training rows."""
+    """A model on the front of error against size, with its scores on the training rows.
+
+    Attributes
+    ----------
+    model, scores
+        The `Model`; and its R2 and RMS error, or its accuracies.
+    """
 
     model: Model
     scores: dict[str, float]
 
 
+@documented
 @dataclass(kw_only=True, eq=False, repr=False)
 class GPResult(Result):
     """`best` is the chosen `Model`, and `fitness` what the search minimised.

@@ -13,8 +13,8 @@ from pilus.engine.protocols import Search
 from pilus.engine.state import State
 from pilus.errors import InputError
 from pilus.formats.atomic import write_text
-from pilus.gp.formula import Formula
-from pilus.gp.model import MODEL_FORMAT, read_record, restored, stored
+from pilus.gp.formula.formula import Formula
+from pilus.gp.formula.model import MODEL_FORMAT, read_record, restored, stored
 
 KEPT = 64
 
@@ -47,7 +47,7 @@ def _noted(dish: Dish, generation: int) -> dict[str, Any]:
 def snapshots(search: Search, state: State) -> list[Snapshot]:
     """What `watch` noted, and the run as it stands; the best dish's for each generation."""
     notes = [note for dish in state.dishes for note in dish.memory.get("trail", ())]
-    last = max(state.course.generation, 0)
+    last = max(state.progress.generation, 0)
     notes += [_noted(dish, last) for dish in state.dishes if dish.evaluations]
     best = {n["generation"]: n for n in sorted(notes, key=lambda note: -note["fitness"])}
     return [

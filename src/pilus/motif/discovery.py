@@ -3,30 +3,37 @@
 from __future__ import annotations
 
 import math
-from typing import Unpack
 
 import numpy as np
 
-from pilus.api.result import Record
-from pilus.api.run import RunOptions, run_plan
+from pilus.api.run import run_plan, settings_of
 from pilus.engine.protocols import Memory
-from pilus.errors import InputError, check_count, check_memory, check_option, check_positive
+from pilus.engine.runner import Timing
+from pilus.engine.storage.describe import Tag
+from pilus.errors import InputError, check_memory
 from pilus.formats.motifs import Matrix, read_matrices
-from pilus.motif import tutorial
-from pilus.motif.bases import Bases, composition
-from pilus.motif.contrast import CONTROL, TEST, Contrast
-from pilus.motif.copies import originals
-from pilus.motif.inputs import File, Reader, Records, Source
-from pilus.motif.matrices import MAX_WIDTH
+from pilus.motif.data.bases import Bases, composition
+from pilus.motif.data.contrast import CONTROL, TEST, Contrast
+from pilus.motif.data.copies import originals
+from pilus.motif.data.inputs import Reader, Records
+from pilus.motif.data.shuffles import shuffled
+from pilus.motif.matrices.weights import MAX_WIDTH
+from pilus.motif.options import MotifOptions
 from pilus.motif.result import Motif, MotifResult
-from pilus.motif.rounds import Rounds, Sample
 from pilus.motif.scanning import both_strands
-from pilus.motif.shuffles import shuffled
-from pilus.motif.similarity import nearest
-from pilus.motif.strings import consensus
+from pilus.motif.search import tutorial
+from pilus.motif.search.rounds import Rounds, Sample
+from pilus.motif.search.similarity import nearest
+from pilus.motif.search.strings import consensus
+from pilus.numerics.jit import clock
 from pilus.numerics.streams import generator, new_stream
+from pilus.options import front_door
 
-METHODS = "significance", "contrast", "tutorial"
+REVISIONS = {
+    "significance": Tag("motif/rounds", 2),
+    "contrast": Tag("motif/rounds", 2),
+    "tutorial": Tag("motif/tutorial", 1),
+}
 FEWEST = 12
 """Distinct sequences. Half of them is about the least on which a test can pass."""
 
@@ -40,85 +47,29 @@ MAX_LENGTH = 200_000
 BYTES_A_BASE = 14
 
 
-def discover(
-    test: Source,
-    control: Source | None = None,
-    *,
-    motifs: int | None = None,
-    method: str = "significance",
-    alpha: float = 0.05,
-    max_width: int = 30,
-    strands: str | None = None,
-    known: File | None = None,
-    genome: File | None = None,
-    peak_width: int | None = None,
-    mask_lowercase: bool = False,
-    population: int | None = None,
-    dishes: int = 2,
-    generations: int | None = None,
-    candidates: int | None = None,
-    transfer: bool = False,
-    **options: Unpack[RunOptions],
-) -> MotifResult:
-    """Find the motifs that are enriched in some sequences.
-
-    Parameters
-    ----------
-    test, control
-        Each the path of a FASTA, BED or narrowPeak file, a list of sequences, or a dict of them
-        by name. Without a control, the test sequences are compared with their shuffles.
-    motifs
-        The most to look for: 5, or for the tutorial's method 1.
-    method
-        "significance" reports the motifs that pass a test on held-out sequences. "contrast"
-        tests nothing and lets composition count, which suits a classifier. "tutorial" evolves
-        one string by the tutorial's own score.
-    alpha
-        The greatest chance of reporting any motif where there is none.
-    strands
-        "both" or "one". By default both, but one for RNA and for the tutorial's method.
-    known
-        A MEME or JASPAR file, in which each motif's nearest is named.
-    genome
-        The FASTA file that BED intervals are cut from.
-    peak_width
-        Use this many bases around each summit, or around the middle where there is none.
-    mask_lowercase
-        Treat lower-case bases, such as repeats, as N.
-    population, dishes, generations, transfer
-        The strings in each dish, the dishes, the generations for each motif, and whether strings
-        move between dishes. The tutorial's method has one dish.
-    candidates
-        How many unlike strings are refined into matrices for each motif.
-    """
-    check_option("method", method, METHODS)
+@front_door(MotifOptions)
+def discover(options: MotifOptions) -> MotifResult:
+    """Find the motifs that are enriched in some sequences."""
+    method, alpha, known = options.method, options.alpha, options.known
     by_tutorial = method == "tutorial"
-    for name, value, least in (
-        ("motifs", motifs, 1), ("max_width", max_width, 4), ("population", population, 2),
-        ("dishes", dishes, 1), ("generations", generations, 0), ("candidates", candidates, 1),
-    ):  # fmt: skip
-        if value is not None:
-            check_count(name, value, least)
-    check_positive("alpha", alpha)
-    if alpha > 1 or max_width > MAX_WIDTH:
+    if alpha > 1 or options.max_width > MAX_WIDTH:
         raise InputError(f"alpha can be at most 1, and max_width at most {MAX_WIDTH}")
     library = [] if known is None else read_matrices(known)
     if known is not None and not library:
         raise InputError(f"{known} holds no motif; name a MEME or JASPAR file that does")
 
-    read = Reader(genome, peak_width, mask_lowercase)
-    sets = [read(test, "the test set")]
-    sets += [] if control is None else [read(control, "the control")]
-    both = both_strands(strands, usual=not (by_tutorial or sets[0].rna))
-    _check_sizes(sets, mask_lowercase)
+    read = Reader(options.genome, options.peak_width, options.mask_lowercase)
+    sets = [read(options.test, "the test set")]
+    sets += [] if options.control is None else [read(options.control, "the control")]
+    began = clock()
+    both = both_strands(options.strands, usual=not (by_tutorial or sets[0].rna))
+    _check_sizes(sets, options.mask_lowercase)
     effort = min(max(THOROUGH_BASES / len(sets[0].bases.codes), 1.0), 2.5)
-    motifs = motifs or (1 if by_tutorial else 5)
-    population = population or (tutorial.POOL if by_tutorial else 48)
-    candidates = candidates or round(5 * effort)
+    motifs = options.motifs or (1 if by_tutorial else 5)
+    population = options.population or (tutorial.POOL if by_tutorial else 48)
+    candidates, generations = options.candidates or round(5 * effort), options.generations
     if generations is None:
         generations = tutorial.GENERATIONS if by_tutorial else round(12 * effort)
-    settings: Record = {"method": method, "strands": "both" if both else "one"}
-    settings |= {"motifs": motifs, "population": population, "generations": generations}
     plan: Rounds | tutorial.Tutorial
     if by_tutorial:
         fitness = tutorial.Difference(_whole_contrast(sets, both))
@@ -126,14 +77,17 @@ def discover(
     else:
         sample = _sample(sets, both, tested=method == "significance")
         plan = Rounds(
-            sample=sample, motifs=motifs, alpha=alpha, longest=max_width, population=population,
-            dishes=dishes, generations=generations, candidates=candidates, transfer=transfer,
+            sample=sample, motifs=motifs, alpha=alpha, longest=options.max_width,
+            population=population, dishes=options.dishes, generations=generations,
+            candidates=candidates, transfer=options.transfer,
         )  # fmt: skip
         used = int((sample.groups == TEST).sum())
-        settings |= {"alpha": alpha, "max_width": max_width, "dishes": dishes}
-        settings |= {"candidates": candidates, "transfer": transfer}
-    inputs = {role: x.bases.codes for role, x in zip(("test", "control"), sets, strict=False)}
-    result = run_plan(plan, settings | inputs, options)
+    settings = settings_of(
+        options, REVISIONS[method], strands="both" if both else "one", motifs=motifs,
+        population=population, generations=generations, candidates=candidates,
+        **{role: x.bases.codes for role, x in zip(("test", "control"), sets, strict=False)},
+    )  # fmt: skip
+    result = run_plan(plan, settings, options, timing=Timing(began))
 
     found = [x for x in plan.outcome(result.state) if by_tutorial or not _is_blank(x, alpha)]
     ranked = [_motif(n, x, sets[0].rna, library, both) for n, x in enumerate(found, 1)]

@@ -9,10 +9,10 @@ import numpy as np
 
 from pilus.formats.atomic import write_text
 from pilus.formats.motifs import Matrix, meme_text
+from pilus.motif.data.inputs import Reader
 from pilus.motif.discovery import discover
-from pilus.motif.inputs import Reader
-from pilus.motif.matrices import occupancy
-from pilus.motif.strings import MASKS, MIXES
+from pilus.motif.matrices.weights import occupancy
+from pilus.motif.search.strings import MASKS, MIXES
 
 EXAMPLES = {"AP-1": "RTGASTCAY", "Gal4": "CGGNNNNNNNNNNNCCG"}
 

@@ -13,10 +13,11 @@ from pilus.api.result import Record, Result
 from pilus.formats.atomic import write_text
 from pilus.formats.csv_out import write_table
 from pilus.formats.motifs import Matrix, jaspar_text, meme_text, power_text
-from pilus.motif.inputs import Records
-from pilus.motif.matrices import BIT, Hits, all_sites, apart
-from pilus.motif.sites import Site, sites_of
+from pilus.motif.data.inputs import Records
+from pilus.motif.matrices.sites import Site, sites_of
+from pilus.motif.matrices.weights import BIT, Hits, all_sites, apart
 from pilus.numerics.arrays import Floats, Ints
+from pilus.options import documented
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -36,6 +37,8 @@ class Motif:
 
     Attributes
     ----------
+    name, consensus
+        What the files call it, and its IUPAC letters.
     probabilities
         (width, 4), for A, C, G and T.
     sites
@@ -90,12 +93,15 @@ class Motif:
         return line + (f"  nearest {self.known} (r = {self.correlation:.2f})" if self.known else "")
 
 
+@documented
 @dataclass(kw_only=True, eq=False, repr=False)
 class MotifResult(Result):
     """The motifs that were found. `best` and `fitness` are those of the fittest string.
 
     Attributes
     ----------
+    test, both_strands
+        The test sequences, and whether both of their strands were searched.
     motifs, rejected
         Those that passed the test, best first; and those that did not.
     used

@@ -12,40 +12,22 @@ import numpy as np
 
 from pilus.errors import InputError, check_option, check_positive, check_rate
 from pilus.formats.motifs import Matrix, read_matrices
-from pilus.motif.bases import composition
-from pilus.motif.inputs import File, Reader, Records, Source
-from pilus.motif.matrices import MAX_WIDTH, all_sites, log_odds
+from pilus.motif.data.bases import composition
+from pilus.motif.data.inputs import File, Reader, Records
+from pilus.motif.matrices.sites import Site, sites_of
+from pilus.motif.matrices.weights import MAX_WIDTH, all_sites, log_odds
+from pilus.motif.options import ScanOptions
 from pilus.motif.result import Motif
-from pilus.motif.sites import Site, sites_of
 from pilus.numerics.arrays import Floats, Ints
+from pilus.options import front_door
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
-def scan(
-    motifs: File | Iterable[Motif],
-    sequences: Source,
-    *,
-    p_value: float = 1e-4,
-    background: str | Sequence[float] = "sequences",
-    strands: str | None = None,
-    genome: File | None = None,
-    mask_lowercase: bool = False,
-) -> pd.DataFrame:
+@front_door(ScanOptions)
+def scan(options: ScanOptions) -> pd.DataFrame:
     """Find the sites of some motifs.
-
-    Parameters
-    ----------
-    motifs
-        A MEME or JASPAR file, or the `motifs` of a result.
-    sequences, strands, genome, mask_lowercase
-        As for `discover`.
-    p_value
-        The greatest chance that a window of background, on one strand, scores as much as a site.
-    background
-        The chances of independent bases: "sequences" for their own composition, "uniform", or
-        four numbers for A, C, G and T. On both strands, a base and its complement are averaged.
 
     Returns
     -------
@@ -53,13 +35,18 @@ def scan(
     """
     import pandas as pd
 
-    records = Reader(genome, None, mask_lowercase)(sequences)
-    scanner = Scanner.of(motifs, records, p_value, background, strands)
+    scanner = scanner_of(options)
     for message in scanner.warnings():
-        warnings.warn(message, stacklevel=2)
+        warnings.warn(message, stacklevel=3)
     frame = pd.DataFrame(list(scanner.sites()), columns=Site._fields)
     frame.attrs["background"] = dict(zip("ACGT", scanner.background.tolist(), strict=True))
     return frame
+
+
+def scanner_of(options: ScanOptions) -> Scanner:
+    """Read the sequences and the motifs."""
+    records = Reader(options.genome, None, options.mask_lowercase)(options.sequences)
+    return Scanner.of(options.motifs, records, options.p_value, options.background, options.strands)
 
 
 def both_strands(strands: str | None, usual: bool) -> bool:

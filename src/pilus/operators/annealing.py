@@ -7,12 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from pilus.engine.dish import Dish
-from pilus.engine.population import Population
+from pilus.engine.population import Population, Scored
 from pilus.engine.protocols import Memory, Step
 from pilus.numerics.arrays import Array, Floats, Stream
 from pilus.numerics.jit import kernel
 from pilus.numerics.streams import below, other_than, uniform
-from pilus.operators.mutation import Inversion, Swap
+from pilus.operators.genetic.mutation import Inversion, Swap
 from pilus.operators.suits import Suited
 from pilus.spaces.permutation import Permutation
 
@@ -20,6 +20,8 @@ BATCHES = 16
 FORGETTING = 0.01
 LEAST_SHARE = 0.1
 LONGEST_RUN = 3
+_VIOLATION, _SCORE = range(2)
+_GAINS, _TRIES = range(2)
 
 
 def _shift_runs(dish: Dish) -> None:
@@ -50,8 +52,7 @@ class LateAcceptance(Suited):
         walker, brood = dish.members, dish.brood
         if dish.phase:
             memory["move"], gained = _walk(
-                dish.stream, walker.genes[0], walker.scores, walker.violation,
-                brood.genes[0], brood.scores, brood.violation, memory["past"],
+                dish.stream, walker.arrays(), brood.arrays(), memory["past"],
                 (dish.generation * BATCHES + dish.phase) % self.delay, memory["yields"],
                 memory["move"],
             )  # fmt: skip
@@ -94,21 +95,21 @@ def _shift(stream: Stream, genes: Array) -> None:
 
 @kernel
 def _walk(
-    stream: Stream, genes: Array, scores: Floats, violation: Floats,
-    trials: Array, trial_scores: Floats, trial_violation: Floats,
+    stream: Stream, members: Scored, brood: Scored,
     past: Floats, slot: int, yields: Floats, move: int,
 ) -> tuple[int, bool]:  # fmt: skip
     """Take a step, make the trials copies of the walker again, and draw the next kind of move.
 
     A row of `yields` holds a move's recent gains and batches.
     """
+    (genes, scores, violation, _), (trials, trial_scores, trial_violation, _) = members, brood
     now = violation[0], scores[0, 0]
-    then, best, taken = (past[slot, 0], past[slot, 1]), now, -1
+    then, best, taken = (past[slot, _VIOLATION], past[slot, _SCORE]), now, -1
     for row in range(len(trials)):
-        mark = trial_violation[row], trial_scores[row, 0]
-        if mark < best:
-            best, taken = mark, row
-        elif taken < 0 and (mark <= now or mark <= then):
+        key = trial_violation[row], trial_scores[row, 0]
+        if key < best:
+            best, taken = key, row
+        elif taken < 0 and (key <= now or key <= then):
             taken = row
     walker = genes[0]
     if taken >= 0:
@@ -116,7 +117,7 @@ def _walk(
         for locus in range(len(walker)):
             walker[locus] = trials[taken, locus]
     if (violation[0], scores[0, 0]) < then:
-        past[slot, 0], past[slot, 1] = violation[0], scores[0, 0]
+        past[slot, _VIOLATION], past[slot, _SCORE] = violation[0], scores[0, 0]
     for row in range(len(trials)):
         trial = trials[row]
         trial_violation[row], trial_scores[row, 0] = violation[0], scores[0, 0]
@@ -124,13 +125,13 @@ def _walk(
             trial[locus] = walker[locus]
     # A gain by rounding alone, as when a tour is summed from another start, is none.
     gained = best[0] < now[0] or best[1] + 1e-12 * abs(best[1]) < now[1]
-    yields[move, 0] += gained - FORGETTING * yields[move, 0]
-    yields[move, 1] += 1.0 - FORGETTING * yields[move, 1]
+    yields[move, _GAINS] += gained - FORGETTING * yields[move, _GAINS]
+    yields[move, _TRIES] += 1.0 - FORGETTING * yields[move, _TRIES]
     point, total = uniform(stream), 1e-300
     for kind in range(len(yields)):
-        total += yields[kind, 0] / yields[kind, 1]
+        total += yields[kind, _GAINS] / yields[kind, _TRIES]
     for kind in range(len(yields)):
-        share = yields[kind, 0] / yields[kind, 1] / total
+        share = yields[kind, _GAINS] / yields[kind, _TRIES] / total
         point -= LEAST_SHARE + (1.0 - LEAST_SHARE * len(yields)) * share
         if point < 0.0:
             return kind, gained

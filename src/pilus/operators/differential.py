@@ -9,16 +9,17 @@ from typing import cast
 import numpy as np
 
 from pilus.engine.dish import Dish
-from pilus.engine.population import Population
-from pilus.numerics.arrays import Array, Flags, Floats, Ints, Stream
+from pilus.engine.population import Population, Scored
+from pilus.numerics.arrays import Array, Floats, Ints, Stream
 from pilus.numerics.jit import kernel
 from pilus.numerics.streams import below, normal, other_than, uniform
 from pilus.operators.suits import VECTORS, Suited
-from pilus.spaces.vectors import Vector, gene_at
+from pilus.spaces.vectors import Bounds, Vector, gene_at
 
 LEADERS = 0.15
 LEARNING_RATE = 0.1
 REDRAWN = 0.1
+_LENGTH, _SHARE = range(2)
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ class Differential(Suited):
             order = np.lexsort((members.scores[:, 0], np.maximum(members.violation, forgiven)))
             _trials(
                 dish.stream, members.genes[0], order, brood.genes[0], memory["means"],
-                memory["drawn"], space.low, space.high, space.discrete, space.nominal,
+                memory["drawn"], space.bounds,
             )  # fmt: skip
             brood.changed.fill(True)
             return brood
@@ -58,10 +59,8 @@ class Differential(Suited):
             members.changed.fill(True)
             return members
         level = _survive(
-            members.genes[0], members.scores, members.violation,
-            brood.genes[0], brood.scores, brood.violation,
-            forgiven, memory["means"], memory["drawn"],
-        )  # fmt: skip
+            members.arrays(), brood.arrays(), forgiven, memory["means"], memory["drawn"]
+        )
         dish.settled = level and forgiven == 0
         return None
 
@@ -69,15 +68,16 @@ class Differential(Suited):
 @kernel
 def _trials(
     stream: Stream, genes: Array, order: Ints, trials: Array, means: Floats, drawn: Floats,
-    low: Floats, high: Floats, whole: Flags, nominal: Flags,
+    bounds: Bounds,
 ) -> None:  # fmt: skip
+    low, high, whole, nominal = bounds
     count, size = genes.shape
     for row in range(count):
         length = 0.0
         while length <= 0.0:
-            length = min(means[0] + 0.1 * math.tan(math.pi * (uniform(stream) - 0.5)), 1.0)
-        share = min(max(means[1] + 0.1 * normal(stream), 0.0), 1.0)
-        drawn[row, 0], drawn[row, 1] = length, share
+            length = min(means[_LENGTH] + 0.1 * math.tan(math.pi * (uniform(stream) - 0.5)), 1.0)
+        share = min(max(means[_SHARE] + 0.1 * normal(stream), 0.0), 1.0)
+        drawn[row, _LENGTH], drawn[row, _SHARE] = length, share
         leader = genes[order[below(stream, max(2, int(LEADERS * count)))]]
         first = second = other_than(stream, count, row)
         while second in (first, row):
@@ -101,21 +101,18 @@ def _trials(
 
 
 @kernel
-def _survive(
-    genes: Array, scores: Floats, violation: Floats,
-    trials: Array, trial_scores: Floats, trial_violation: Floats,
-    forgiven: float, means: Floats, drawn: Floats,
-) -> bool:  # fmt: skip
+def _survive(members: Scored, brood: Scored, forgiven: float, means: Floats, drawn: Floats) -> bool:
     """Keep each trial that is no worse, adapt the means, and say whether the members are level."""
+    (genes, scores, violation, _), (trials, trial_scores, trial_violation, _) = members, brood
     wins, lengths, squares, shares, level = 0, 0.0, 0.0, 0.0, True
     for row in range(len(genes)):
         old = max(violation[row], forgiven), scores[row, 0]
         new = max(trial_violation[row], forgiven), trial_scores[row, 0]
         if new < old:
             wins += 1
-            lengths += drawn[row, 0]
-            squares += drawn[row, 0] * drawn[row, 0]
-            shares += drawn[row, 1]
+            lengths += drawn[row, _LENGTH]
+            squares += drawn[row, _LENGTH] * drawn[row, _LENGTH]
+            shares += drawn[row, _SHARE]
         if new <= old:
             genome, trial = genes[row], trials[row]
             for j in range(len(genome)):
@@ -124,6 +121,6 @@ def _survive(
         level &= abs(scores[row, 0] - scores[0, 0]) <= 1e-13 * abs(scores[0, 0])
         level &= violation[row] == violation[0]
     if wins:
-        means[0] += LEARNING_RATE * (squares / lengths - means[0])
-        means[1] += LEARNING_RATE * (shares / wins - means[1])
+        means[_LENGTH] += LEARNING_RATE * (squares / lengths - means[_LENGTH])
+        means[_SHARE] += LEARNING_RATE * (shares / wins - means[_SHARE])
     return level

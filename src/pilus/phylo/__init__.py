@@ -1,6 +1,6 @@
 """Maximum-likelihood trees: `infer` takes an alignment and gives a `PhyloResult`."""
 
-from pilus.phylo.inference import infer
-from pilus.phylo.result import PhyloResult
+import lazy_loader
 
-__all__ = ["PhyloResult", "infer"]
+# The names are listed in __init__.pyi, and each is imported on first use.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -12,11 +12,11 @@ from pilus.formats.fasta import Sequences
 from pilus.formats.newick import newick_text
 from pilus.numerics.alphabets import AMINO_ACIDS, BASES
 from pilus.numerics.streams import generator, new_stream
+from pilus.phylo.data.taxa import Taxa
+from pilus.phylo.data.topology import bare, grow_at_random
 from pilus.phylo.inference import infer
-from pilus.phylo.models import INVARIANT, SHAPE, gamma_rates, parse_model
-from pilus.phylo.plan import METHODS
-from pilus.phylo.taxa import Taxa
-from pilus.phylo.topology import bare, grow_at_random
+from pilus.phylo.models.substitution import INVARIANT, SHAPE, gamma_rates, parse_model
+from pilus.phylo.options import METHODS
 
 
 def simulate(
@@ -64,3 +64,4 @@ def warm_up() -> None:
     rows = simulate(8, 60, seed=1)[0]
     for method in METHODS:
         infer(rows, model="HKY+G4", method=method, start="random", seed=1, max_generations=12)
+    infer(rows, seed=1, stall=1, bootstrap=1)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 from pilus.api.result import Record, Result
 from pilus.formats.atomic import write_text
+from pilus.options import documented
 
 if TYPE_CHECKING:
     from pilus.report.page import Section
@@ -15,10 +16,11 @@ if TYPE_CHECKING:
 PRINTED_CHARACTERS = 2000
 _STAGES = {
     "model": "the choice of model", "search": "the search", "polish": "the last fit",
-    "bootstrap": "the bootstrap",
+    "bootstrap": "the bootstrap", "support": "the SH-aLRT test",
 }  # fmt: skip
 
 
+@documented
 @dataclass(kw_only=True, eq=False, repr=False)
 class PhyloResult(Result):
     """A tree. `best` and `newick` are its text, and `fitness` is its `log_likelihood`.
@@ -30,6 +32,8 @@ class PhyloResult(Result):
         values by name.
     models
         Each model that "auto" tried, best first: its log-likelihood, parameters and BIC.
+    tree_length, taxa, outgroup
+        The sum of the branch lengths, the number of taxa, and those that the tree is rooted on.
     sites
         The columns that count: not those of gaps alone, nor under +ASC the constant ones.
     support
@@ -37,7 +41,8 @@ class PhyloResult(Result):
     bootstrap_trees
         The finished replicates, in Newick.
     unfinished
-        The stage that a stop cut short, if any: "model", "search", "polish" or "bootstrap".
+        The stage that a stop cut short, if any: "model", "search", "polish", "bootstrap" or
+        "support".
     """
 
     tool: ClassVar[str] = "phylo"

@@ -36,7 +36,15 @@ PROBLEMS: dict[str, Callable[..., Problem]] = {
 
 
 def by_name(name: str, **settings: Any) -> Problem:
-    """A built-in problem, with those of the settings that are not None."""
+    """A built-in problem, with those of the settings that are not None.
+
+    Parameters
+    ----------
+    name
+        A key of `PROBLEMS`.
+    settings
+        Keywords of that problem's function.
+    """
     check_option("the problem", name.lower(), PROBLEMS)
     make = PROBLEMS[name.lower()]
     given = {key: value for key, value in settings.items() if value is not None}

@@ -30,6 +30,13 @@ def cec2005(
 
     The shift and matrix are drawn from `seed`, or read from `data`: the folder of the suite's
     official text files.
+
+    Parameters
+    ----------
+    function, size
+        Its number in the suite, and the number of genes.
+    data, seed
+        Where the shift and the matrix come from.
     """
     if function not in _SHIFT_FILES:
         raise InputError(f"the CEC 2005 function must be 1, 2, 3 or 5, not {function!r}")

@@ -19,7 +19,13 @@ _MICHALEWICZ_OPTIMA = {2: 1.8013034101, 5: 4.6876581791, 10: 9.6601517156}
 
 
 def michalewicz(size: int = 10) -> Problem:
-    """Maximise the sum of sin(x_i) sin(i x_i^2 / pi)^20 over [0, pi]."""
+    """Maximise the sum of sin(x_i) sin(i x_i^2 / pi)^20 over [0, pi].
+
+    Parameters
+    ----------
+    size
+        The number of genes.
+    """
     space = Real(0, math.pi, size)
     weights = np.tile(np.arange(1, size + 1) / math.pi, max(1, _BLOCK // size))
     fitness = Compiled("michalewicz", size, _sum_terms, (_MICHALEWICZ, weights))
@@ -28,14 +34,26 @@ def michalewicz(size: int = 10) -> Problem:
 
 
 def rastrigin(size: int = 10) -> Problem:
-    """Minimise the sum of x^2 + 10 - 10 cos(2 pi x) over [-5.12, 5.12]."""
+    """Minimise the sum of x^2 + 10 - 10 cos(2 pi x) over [-5.12, 5.12].
+
+    Parameters
+    ----------
+    size
+        The number of genes.
+    """
     space = Real(-5.12, 5.12, size)
     fitness = Compiled("rastrigin", size, _sum_terms, (_RASTRIGIN, np.empty(0)))
     return Problem(fitness, space, "minimize", name="rastrigin", optimum=0.0)
 
 
 def rosenbrock(size: int = 10) -> Problem:
-    """Minimise the sum of 100 (x_{i+1} - x_i^2)^2 + (1 - x_i)^2 over [-5, 10]."""
+    """Minimise the sum of 100 (x_{i+1} - x_i^2)^2 + (1 - x_i)^2 over [-5, 10].
+
+    Parameters
+    ----------
+    size
+        The number of genes.
+    """
     check_count("size", size, 2)
     fitness = Compiled("rosenbrock", size, _sum_terms, (_ROSENBROCK, np.empty(0)))
     return Problem(fitness, Real(-5, 10, size), "minimize", name="rosenbrock", optimum=0.0)

@@ -14,7 +14,13 @@ from pilus.spaces.vectors import Real
 
 
 def zdt(function: int, size: int = 30) -> Problem:
-    """Minimise two objectives over [0, 1]. Front 1 is convex, 2 concave and 3 in five parts."""
+    """Minimise two objectives over [0, 1]. Front 1 is convex, 2 concave and 3 in five parts.
+
+    Parameters
+    ----------
+    function, size
+        1, 2 or 3; and the number of genes.
+    """
     if function not in (1, 2, 3):
         raise InputError(f"the ZDT function must be 1, 2 or 3, not {function!r}")
     check_count("size", size, 2)
@@ -22,7 +28,13 @@ def zdt(function: int, size: int = 30) -> Problem:
 
 
 def dtlz2(size: int = 12, objectives: int = 3) -> Problem:
-    """Minimise objectives over [0, 1] whose front is a part of the unit sphere."""
+    """Minimise objectives over [0, 1] whose front is a part of the unit sphere.
+
+    Parameters
+    ----------
+    size, objectives
+        The numbers of genes and of objectives.
+    """
     check_count("objectives", objectives, 2)
     check_count("size", size, objectives)
     return _problem(Compiled("dtlz2", size, _dtlz2, (int(objectives),)), objectives)

@@ -22,6 +22,13 @@ def knapsack(
     `data` is a file in Zitzler's or Pisinger's layout, of which sack number `sack` is taken.
     Without it, `size` items are drawn from `seed` as Zitzler's are: values and weights from 10
     to 100, and room for half the weight.
+
+    Parameters
+    ----------
+    size, seed
+        The number of generated items, and their seed.
+    data, sack
+        A file of items, and which of its sacks to take, from 1.
     """
     check_count("sack", sack)
     if data is None:

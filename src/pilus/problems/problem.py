@@ -9,8 +9,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from pilus.engine.storage.describe import stored_as
 from pilus.errors import InputError, check_positive
 from pilus.numerics.arrays import Array, Floats, Ints
+
+_SIGNS = {"minimize": 1.0, "min": 1.0, "maximize": -1.0, "max": -1.0}
+
+
+def signs_of(direction: str | Sequence[str]) -> tuple[float, ...]:
+    """1 to minimise and -1 to maximise, for each objective."""
+    names = [direction] if isinstance(direction, str) else list(direction)
+    if not names or any(name not in _SIGNS for name in names):
+        raise InputError(f'direction must be "minimize" or "maximize", not {direction!r}')
+    return tuple(_SIGNS[name] for name in names)
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +30,10 @@ class Problem:
 
     Attributes
     ----------
+    fitness, space
+        As for `pilus.minimize`.
+    name
+        What results and studies call it.
     direction
         "minimize" or "maximize", or one of them for each objective. With None the call decides,
         and the command line minimises.
@@ -46,7 +61,15 @@ class Problem:
 
 @dataclass(frozen=True)
 class Equality:
-    """A constraint that is met where `function` is within `tolerance` of zero."""
+    """A constraint that is met where `function` is within `tolerance` of zero.
+
+    Parameters
+    ----------
+    function
+        A function of one genome.
+    tolerance
+        How far from zero still counts as met.
+    """
 
     function: Callable[..., Any]
     tolerance: float = 1e-4
@@ -60,6 +83,7 @@ class Equality:
         return np.abs(self.function(genome)) - self.tolerance
 
 
+@stored_as("Compiled")
 @dataclass(frozen=True, eq=False)
 class Compiled:
     """A built-in function of `size` genes: ``batch(genes, rows, *data)`` gives (rows, values).

@@ -15,6 +15,13 @@ def trap(size: int = 200, block: int = 5, *, seed: int = 0) -> Problem:
     """Maximise a sum over blocks: `block` if all of a block's bits are 1, else its zeros less one.
 
     The loci are dealt to the blocks in an order drawn from `seed`. The best score is `size`.
+
+    Parameters
+    ----------
+    size, block
+        The number of bits, and of those in each block.
+    seed
+        That of the order of the loci.
     """
     space = Bits(size)
     check_count("block", block, 2)

@@ -33,7 +33,13 @@ def run_file(path: Path) -> dict[str, Any]:
 
 
 def from_file(path: Path, name: str) -> Problem:
-    """The `Problem` of this name in a Python file."""
+    """The `Problem` of this name in a Python file.
+
+    Parameters
+    ----------
+    path, name
+        The file, which is run, and the name of a variable in it.
+    """
     names = run_file(path)
     if not isinstance(problem := names.get(name), Problem):
         found = ", ".join(key for key, value in names.items() if isinstance(value, Problem))

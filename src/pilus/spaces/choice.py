@@ -11,16 +11,25 @@ from typing import Any
 import numpy as np
 
 from pilus.engine.population import Genes
+from pilus.engine.storage.describe import stored_as
 from pilus.errors import InputError, check_count, check_memory
 from pilus.numerics.arrays import Array, Ints
 from pilus.spaces.vectors import Integer
 
 
+@stored_as("Choice")
 @dataclass(frozen=True, eq=False, init=False, repr=False)
 class Choice(Integer):
     """One of the `options`, which may be any values; with `size`, that many of them.
 
     Several come as an array if the options are all ints or all floats, and as a list otherwise.
+
+    Parameters
+    ----------
+    options
+        The values to choose from.
+    size
+        The number of genes; by default one.
     """
 
     options: tuple[Any, ...]

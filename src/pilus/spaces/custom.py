@@ -11,11 +11,13 @@ import numpy as np
 
 from pilus.engine.population import Genes
 from pilus.engine.protocols import Pieces
+from pilus.engine.storage.describe import stored_as
 from pilus.errors import InputError, check_count
 from pilus.numerics.arrays import Flags, Ints, Stream
 from pilus.numerics.streams import generator
 
 
+@stored_as("CustomSpace")
 @dataclass(frozen=True, eq=False)
 class CustomSpace:
     """Genomes that are any Python values; for checkpoints, plain data and arrays.

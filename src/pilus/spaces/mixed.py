@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 
 from pilus.engine.population import Genes
+from pilus.engine.protocols import Space
+from pilus.engine.storage.describe import stored_as
 from pilus.errors import InputError
 from pilus.numerics.arrays import Array, Ints
 from pilus.spaces.choice import Choice
@@ -16,6 +18,7 @@ from pilus.spaces.permutation import Permutation
 from pilus.spaces.vectors import Integer, Real, Vector
 
 
+@stored_as("Mixed")
 @dataclass(frozen=True, eq=False, init=False, repr=False)
 class Mixed(Real):
     """Named parts; the user sees a dict. A permutation is stored as keys that sort into it."""
@@ -80,3 +83,15 @@ def _shown(part: Vector | Permutation, block: Array) -> Any:
     stored = np.rint(block).astype(part.stored) if part.whole else block
     values = part.matrix((stored,), np.arange(len(block)))
     return values[:, 0].tolist() if part.scalar and not isinstance(part, Choice) else values
+
+
+def as_space(space: Any) -> Space:
+    """Check that the user gave a space, or a dict of them."""
+    if isinstance(space, Mapping):
+        return Mixed(space)
+    if isinstance(space, type) or not all(hasattr(space, name) for name in ("sample", "decode")):
+        raise InputError(
+            f"space must be a space such as pilus.Real(-5, 5, size=10), not {space!r:.100}"
+        )
+    checked: Space = space
+    return checked

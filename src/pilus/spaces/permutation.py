@@ -9,6 +9,7 @@ import numpy as np
 
 from pilus.engine.population import Genes
 from pilus.engine.protocols import Pieces
+from pilus.engine.storage.describe import stored_as
 from pilus.errors import check_count, check_memory
 from pilus.numerics.arrays import Array, Flags, Floats, Ints, Stream
 from pilus.numerics.jit import kernel
@@ -16,9 +17,16 @@ from pilus.numerics.streams import shuffle
 from pilus.spaces.vectors import Rows, cut_runs, mean_distance
 
 
+@stored_as("Permutation")
 @dataclass(frozen=True, eq=False)
 class Permutation(Rows):
-    """The numbers 0 to size - 1, each once."""
+    """The numbers 0 to size - 1, each once.
+
+    Parameters
+    ----------
+    size
+        The number of items.
+    """
 
     size: int
     stored = np.int32

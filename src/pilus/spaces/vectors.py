@@ -5,13 +5,14 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from pilus.engine.population import Genes
 from pilus.engine.protocols import Pieces
+from pilus.engine.storage.describe import stored_as
 from pilus.errors import InputError, check_count, check_memory
 from pilus.numerics.arrays import Array, Flags, Floats, Ints, Stream
 from pilus.numerics.jit import kernel
@@ -19,6 +20,15 @@ from pilus.numerics.streams import below, fraction, reserve, word
 
 DIVERSITY_PAIRS = 8
 DIVERSITY_LOCI = 64
+
+
+class Bounds(NamedTuple):
+    """A `Vector`'s genes as a kernel takes them: their bounds, and which are whole and nominal."""
+
+    low: Floats
+    high: Floats
+    whole: Flags
+    nominal: Flags
 
 
 @dataclass(frozen=True, eq=False, init=False)
@@ -86,6 +96,7 @@ class Vector(Rows):
     discrete: Flags = field(repr=False)
     nominal: Flags = field(repr=False)
     scalar: bool = field(repr=False)
+    bounds: Bounds = field(repr=False)
     _scale: Floats = field(repr=False)
 
     def __init__(self, low: ArrayLike, high: ArrayLike, size: int | None = None) -> None:
@@ -122,6 +133,7 @@ class Vector(Rows):
         vars(self).update(
             size=len(low), low=low, high=high, discrete=discrete, nominal=nominal, _scale=scale
         )
+        vars(self).update(bounds=Bounds(low, high, discrete, nominal))
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({_brief(self.low)}, {_brief(self.high)}, size={self.size})"
@@ -163,11 +175,21 @@ class Vector(Rows):
         return mean_distance(genes[0], self._scale)
 
 
+@stored_as("Real")
 @dataclass(frozen=True, eq=False, init=False, repr=False)
 class Real(Vector):
     """Floats from `low` to `high`, which are numbers or lists with one bound a gene.
 
     With `log` the genes are their logarithms, so that each factor of ten is searched alike.
+
+    Parameters
+    ----------
+    low, high
+        The bounds.
+    size
+        The number of genes; by default as many as there are bounds.
+    log
+        Whether to search on a logarithmic scale. The bounds must then be above zero.
     """
 
     log: bool
@@ -206,14 +228,30 @@ class Real(Vector):
         return np.asarray(((low <= values) & (values <= high)).all(axis=1))
 
 
+@stored_as("Integer")
 class Integer(Vector):
-    """Whole numbers from `low` to `high`, both included."""
+    """Whole numbers from `low` to `high`, both included.
+
+    Parameters
+    ----------
+    low, high
+        The bounds: numbers, or lists with one bound a gene.
+    size
+        The number of genes; by default as many as there are bounds.
+    """
 
     stored = shown = np.int64
 
 
+@stored_as("Bits")
 class Bits(Vector):
-    """Zeros and ones. They are stored as bytes and shown as int64, in which sums do not wrap."""
+    """Zeros and ones. They are stored as bytes and shown as int64, in which sums do not wrap.
+
+    Parameters
+    ----------
+    size
+        The number of bits.
+    """
 
     stored = np.int8
     shown = np.int64

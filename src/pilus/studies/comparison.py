@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from pilus.api.result import RESULT_FORMAT, write_summary
-from pilus.engine.describe import describe, plain
+from pilus.engine.storage.describe import describe, plain
 from pilus.formats.atomic import write_text
 from pilus.studies import analysis, wording
 from pilus.studies.design import Study, has_front, maximized
@@ -28,7 +28,13 @@ TABLES = "summary", "tests", "pairs"
 
 @dataclass(eq=False, repr=False)
 class Comparison:
-    """The runs of a study and their statistics. The replicate is the sample in all of them."""
+    """The runs of a study and their statistics. The replicate is the sample in all of them.
+
+    Attributes
+    ----------
+    seed
+        That of the study.
+    """
 
     seed: int
     _rows: list[Row]

@@ -17,12 +17,12 @@ from pilus.algorithms.default import default_stops
 from pilus.algorithms.names import make_algorithm
 from pilus.algorithms.protocol import Algorithm
 from pilus.api.asktell import Optimizer
-from pilus.api.task import as_space, signs_of
-from pilus.engine.describe import describe
-from pilus.engine.stops import Stops
+from pilus.engine.stops import Budget, Stops
+from pilus.engine.storage.describe import describe
 from pilus.errors import InputError, check_count, check_option, check_positive
 from pilus.problems import Problem, by_name
-from pilus.problems.problem import Compiled
+from pilus.problems.problem import Compiled, signs_of
+from pilus.spaces.mixed import as_space
 from pilus.studies.outside import Outside
 
 MAX_TREATMENTS = 500
@@ -36,6 +36,13 @@ class Grid:
 
     `algorithm` is a name, a class, an instance, or an outside optimiser. A setting given as a
     list, tuple, range or array is an axis; any other is held fixed.
+
+    Parameters
+    ----------
+    algorithm
+        What is run.
+    settings
+        Its keywords.
 
     Examples
     --------
@@ -57,7 +64,7 @@ class Treatment:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Study:
+class Study(Budget):
     """The fields are the keywords of `compare`, and the keys of a study file."""
 
     treatments: Sequence[Treatment]
@@ -66,9 +73,6 @@ class Study:
     replicates: int = 20
     paired: bool = False
     seed: int | None = None
-    max_evaluations: int | None = None
-    max_generations: int | None = None
-    max_time: float | None = None
     on_error: str = "raise"
     timeout: float | None = None
     inputs: dict[str, str] = field(default_factory=dict)

@@ -7,6 +7,7 @@ import hashlib
 import json
 import os
 import time
+import warnings
 import zlib
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Executor
@@ -14,9 +15,9 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from pilus.engine import signals
-from pilus.engine.describe import describe, first_difference
-from pilus.engine.pool import spread
-from pilus.engine.runner import wants_bar
+from pilus.engine.execution import wants_bar
+from pilus.engine.storage.describe import Settings
+from pilus.engine.workers.pool import spread
 from pilus.errors import CheckpointError, InputError
 from pilus.formats.atomic import replacing, sole_use
 
@@ -45,6 +46,7 @@ class Journal:
         self.path = None if folder is None else Path(folder).absolute() / FILE_NAME
         self.study: Row | None = None
         self.rows: dict[str, Row] = {}
+        self._revisions: dict[str, int] = {}
         self._whole_bytes = 0
         self._sync_due = 0.0
         if self.path is None:
@@ -58,10 +60,17 @@ class Journal:
 
     def claim(self, study: Mapping[str, Any]) -> None:
         """Say what decides the runs' results. A journal of anything else is refused."""
-        described = describe(study)
-        if self.study is not None and (difference := first_difference(self.study, described)):
+        settings = Settings.of(study)
+        if self.study is None:
+            self.study, self._revisions = settings.chosen, settings.revisions
+        elif difference := settings.difference(self.study, self._revisions):
             raise self.refusal(difference)
-        self.study = described
+        elif revised := settings.revised(self._revisions):
+            warnings.warn(
+                f"{self.path} holds runs of another revision of {', '.join(revised)}. They are "
+                "kept; for a study of this revision alone, use another folder",
+                RuntimeWarning, stacklevel=3,
+            )  # fmt: skip
 
     def refusal(self, difference: str) -> CheckpointError:
         """The error for a journal of another study."""
@@ -117,6 +126,7 @@ class Journal:
                         raise ValueError
                     if number == 1:
                         self.study = dict(entry["study"])
+                        self._revisions = dict(entry.get("revisions", {}))
                     else:
                         self.rows[entry["key"]] = entry["row"]
                 except CheckpointError:
@@ -136,7 +146,8 @@ class Journal:
             return
         if not self._whole_bytes:  # made with the first run, so a mistyped study leaves no file
             with replacing(self.path, durable=True) as file:
-                file.write(_line({"format": FORMAT, "study": self.study}))
+                head = {"format": FORMAT, "study": self.study, "revisions": self._revisions}
+                file.write(_line(head))
         with self.path.open("ab") as file:
             file.write(line)
             file.flush()
@@ -169,7 +180,7 @@ def _counter(total: int, wanted: bool | None) -> Iterator[Callable[[int], None]]
     if not wants_bar(wanted):
         yield lambda done: None
         return
-    from pilus.engine.progress import Bar
+    from pilus.engine.bar import Bar
 
     bar, due = Bar(), 0.0
 

@@ -15,6 +15,7 @@ from pilus.api import noise
 from pilus.api.fitness import UserFitness
 from pilus.engine.population import Genes
 from pilus.engine.stops import Stops
+from pilus.engine.storage.describe import stored_as
 from pilus.errors import FitnessError, InputError
 from pilus.numerics.arrays import Floats
 
@@ -23,6 +24,7 @@ class _Spent(BaseException):
     """Ends the optimiser from within its fitness call, past any ``except Exception``."""
 
 
+@stored_as("Outside")
 @dataclass(frozen=True)
 class Outside:
     """``function(fitness, space, max_evaluations, seed, **settings)``, which is to minimise."""

@@ -27,7 +27,13 @@ _READING = (
 
 
 def stored_page(folder: str | os.PathLike[str]) -> str:
-    """The report of the study in a folder, from its stored files."""
+    """The report of the study in a folder, from its stored files.
+
+    Parameters
+    ----------
+    folder
+        The study's.
+    """
     folder = Path(folder)
     try:
         record = json.loads((folder / "result.json").read_bytes())

@@ -6,14 +6,14 @@ import contextlib
 import dataclasses
 import os
 import secrets
-from concurrent.futures import Executor
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any
 
-from pilus.engine.runner import Setup
 from pilus.errors import InputError
+from pilus.options import front_door
 from pilus.studies.design import BUDGETS, Study, place, problems_of, treatments_of
 from pilus.studies.journal import Journal, run_seed
+from pilus.studies.options import StudyOptions
 from pilus.studies.studyfile import read_study
 from pilus.studies.tidy import run_key, tidy_rows, write_rows
 from pilus.studies.trial import Trial, changed_score, run_trial
@@ -25,60 +25,14 @@ if TYPE_CHECKING:
 RESCORED = 3
 
 
-class StudyOptions(TypedDict, total=False):
-    """The keywords of `compare` that a study file may give too."""
-
-    title: str | None
-    replicates: int | None
-    paired: bool | None
-    seed: int | None
-    max_evaluations: int | None
-    max_generations: int | None
-    max_time: float | None
-    on_error: str | None
-    timeout: float | None
-
-
-def compare(
-    algorithms: Any,
-    problems: Any = None,
-    *,
-    workers: int = 1,
-    executor: Executor | None = None,
-    checkpoint: str | os.PathLike[str] | None = None,
-    progress: bool | None = None,
-    **options: Unpack[StudyOptions],
-) -> Comparison:
+@front_door(StudyOptions)
+def compare(options: StudyOptions) -> Comparison:
     """Run each algorithm on each problem many times, and test how they differ.
 
-    Parameters
-    ----------
-    algorithms
-        A list, or a dict by name, of algorithms, their names, `Grid`s and outside optimisers:
-        ``function(fitness, space, max_evaluations, seed)``. Or, without `problems`, the path of
-        a study file, whose values the keywords replace.
-    problems
-        A list, or a dict by name, of `Problem`s or names of built-in ones.
-    replicates
-        The runs of each algorithm on each problem; 20 by default.
-    paired
-        Whether the algorithms share each replicate's seed, which calls for the paired tests.
-    max_evaluations, max_generations, max_time
-        The budget of each run. By default, the problem's usual number of evaluations.
-    seed
-        One seed gives one answer. Without it one is drawn, and kept in the result.
-    on_error, timeout
-        As for `pilus.minimize`.
-    workers, executor
-        Processes, or any `concurrent.futures.Executor`, to share the runs among.
-    checkpoint
-        A folder for the journal of finished runs, from which the study goes on if it is there.
-    progress
-        Whether to show a bar; by default, on a terminal.
+    The budget is that of each run; by default, the problem's usual number of evaluations.
     """
-    Setup(workers=workers, executor=executor)
-    study = _study(algorithms, problems, options)
-    journal = Journal(checkpoint)
+    workers, executor, progress = options.workers, options.executor, options.progress
+    study, journal = _study(options), Journal(options.checkpoint)
     if study.seed is None:
         seed = (journal.study or {}).get("seed", secrets.randbits(32))
         study = dataclasses.replace(study, seed=seed)
@@ -103,10 +57,10 @@ def compare(
     return Comparison.of(study, tidy_rows(study, trials, journal.rows), journal.rows)
 
 
-def _study(algorithms: Any, problems: Any, options: StudyOptions) -> Study:
-    for name in options.keys() - StudyOptions.__optional_keys__:
-        raise TypeError(f"compare() got an unknown keyword {name!r}")
-    given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
+def _study(options: StudyOptions) -> Study:
+    algorithms, problems = options.algorithms, options.problems
+    own = {field.name for field in dataclasses.fields(Study)} - {"problems"}
+    given = {name: x for name, x in vars(options).items() if name in own and x is not None}
     if problems is not None:
         return _checked(algorithms, problems, **given)
     if not isinstance(algorithms, str | os.PathLike):

@@ -146,7 +146,7 @@ def _split(table: dict[str, Any], usual: str | None) -> tuple[str, dict[str, Any
 
 def _operator(name: str) -> Any:
     """An operator by its Python name, in any letter case and with any dashes."""
-    public = {key: getattr(pilus, key) for key in pilus.__all__}
+    public = {key: getattr(pilus, key) for key in pilus.__all__ if key[0].isupper()}
     operators = {
         key.lower(): made
         for key, made in public.items()

@@ -10,11 +10,11 @@ from pilus.algorithms.protocol import Algorithm
 from pilus.api.fitness import UserFitness
 from pilus.api.optimize import optimize
 from pilus.api.result import Result
-from pilus.api.task import as_space, signs_of
 from pilus.engine.history import COLUMNS
-from pilus.engine.pool import LOST
 from pilus.engine.population import Population
 from pilus.engine.stops import Stops
+from pilus.engine.storage.rescore import changed_scores
+from pilus.engine.workers.pool import LOST
 from pilus.errors import FitnessError, InputError
 from pilus.numerics.arrays import Floats, Ints
 from pilus.numerics.streams import new_stream
@@ -49,9 +49,7 @@ def run_trial(study: Study, trial: Trial, **shared: Any) -> Row:
     name = f"{treatment.name} on {trial.problem}, replicate {trial.replicate} (seed {trial.seed})"
     try:
         with place(name):
-            if shared and (
-                isinstance(treatment.method, Outside) or _fitness(problem, "raise").compiled
-            ):
+            if shared and (isinstance(treatment.method, Outside) or UserFitness(problem).compiled):
                 raise FitnessError(LOST)
             if isinstance(treatment.method, Outside):
                 row, curve, best = _outside(study, problem, treatment.method, trial.seed)
@@ -83,15 +81,12 @@ def changed_score(problem: Problem, row: Row) -> str | None:
     """Score a stored run's best genome again, and say how it differs, if it does."""
     if "genes" not in row:
         return None
-    fitness = _fitness(problem, "raise")
+    fitness = UserFitness(problem)
     models = fitness.space.sample(new_stream(0), 0)
     genes = tuple(np.array(x, model.dtype) for x, model in zip(row["genes"], models, strict=True))
-    values = fitness.score(genes, np.zeros(1, np.int64), (0,))[0]
-    stored = np.append(np.multiply(row["scores"], fitness.signs), row["missed"])
-    stored = stored[: len(stored) - (not fitness.constrained)]
-    if values.shape == stored.shape and np.allclose(values, stored, rtol=1e-9, atol=0):
-        return None
-    return f"a stored genome scored {stored.tolist()} and now scores {values.tolist()}"
+    stored = Population.unscored(genes, len(row["scores"]))
+    stored.scores[0], stored.violation[0] = row["scores"], row["missed"]
+    return changed_scores(fitness, stored, fitness.score(genes, np.zeros(1, np.int64), (0,)))
 
 
 def _witness(best: Population) -> Row:
@@ -123,7 +118,7 @@ def _inside(study: Study, problem: Problem, algorithm: Algorithm, seed: int, sha
 
 
 def _outside(study: Study, problem: Problem, optimiser: Outside, seed: int) -> _Run:
-    fitness = _fitness(problem, study.on_error)
+    fitness = UserFitness(problem, rank_failures=study.on_error == "worst")
     meter = optimiser.run(fitness, Stops(**study.stops(problem)), seed)
     row = {"fitness": meter.best} | {name: getattr(meter, name) for name in _TOLD}
     curve = np.array([(*gain, np.nan) for gain in meter.gains]).reshape(-1, 3)
@@ -131,20 +126,6 @@ def _outside(study: Study, problem: Problem, optimiser: Outside, seed: int) -> _
     best = Population.unscored(meter.genes)
     best.scores[:], best.violation[:] = fitness.signs[0] * meter.best, meter.violation
     return row, curve, best
-
-
-def _fitness(problem: Problem, on_error: str) -> UserFitness:
-    constraints: Any = problem.constraints or ()
-    fitness = UserFitness(
-        problem.fitness,
-        as_space(problem.space),
-        vectorized=problem.vectorized,
-        noisy=problem.noisy,
-        constraints=[constraints] if callable(constraints) else constraints,
-        rank_failures=on_error == "worst",
-    )
-    fitness.signs = signs_of(problem.direction or "minimize")
-    return fitness
 
 
 def _thinned(curve: Floats) -> Floats:

@@ -1,6 +1,6 @@
 """Shortest tours and paths, by a genetic algorithm with edge assembly crossover."""
 
-from pilus.tsp.front import length, solve
-from pilus.tsp.result import TourResult
+import lazy_loader
 
-__all__ = ["TourResult", "length", "solve"]
+# The names are listed in __init__.pyi, and each is imported on first use.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -8,7 +8,7 @@ import numpy as np
 
 from pilus.formats.atomic import write_text
 from pilus.formats.csv_out import write_table
-from pilus.tsp.front import solve
+from pilus.tsp.solve import solve
 
 US_CITIES = {
     "Birmingham": (33.52, -86.81), "Boston": (42.36, -71.06), "Buffalo": (42.89, -78.88),

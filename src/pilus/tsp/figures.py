@@ -11,7 +11,7 @@ from pilus.api.result import Record
 from pilus.errors import InputError
 from pilus.numerics.arrays import Floats
 from pilus.report.page import Section, new_axes, style
-from pilus.tsp.cities import GLOBE
+from pilus.tsp.data.cities import GLOBE
 
 NAMED = 60
 DOTTED = 3000

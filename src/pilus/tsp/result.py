@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
@@ -14,8 +15,9 @@ from pilus.formats.atomic import write_text
 from pilus.formats.csv_out import write_table
 from pilus.formats.tsplib import tour_text
 from pilus.numerics.arrays import Floats, Ints
-from pilus.tsp.cities import GLOBE, Cities
-from pilus.tsp.metric import distances, metric_of
+from pilus.options import documented
+from pilus.tsp.data.cities import GLOBE, Cities
+from pilus.tsp.data.metric import distances, metric_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -39,12 +41,15 @@ def total(legs: list[float]) -> float:
     return math.fsum(legs) if legs and isinstance(legs[0], float) else sum(legs)
 
 
+@documented
 @dataclass(kw_only=True, eq=False, repr=False)
 class TourResult(Result):
     """The outcome of `solve`. `best` is also `tour`, and `fitness` is also `length`.
 
     Attributes
     ----------
+    cities, closed
+        The input, and whether the route returns to its start.
     legs
         The distance from each stop to the next, and for a closed tour from the last to the first.
     """
@@ -65,7 +70,7 @@ class TourResult(Result):
         """An integer for TSPLIB's metrics and a matrix of integers."""
         return total(self.legs)
 
-    @property
+    @cached_property
     def stops(self) -> list[str]:
         """The cities' names in the order of visit."""
         return [self.cities.names[city] for city in self.tour.tolist()]

@@ -5,19 +5,21 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pilus.api.run import RunOptions, run_plan
+from pilus.api.options import RunOptions
+from pilus.api.run import run_plan
+from pilus.engine.storage.describe import Settings
 from pilus.errors import InputError
 from pilus.motif import MotifResult, discover
+from pilus.motif.data.inputs import Source
 from pilus.motif.examples import planted
-from pilus.motif.inputs import Source
-from pilus.motif.tutorial import GENERATIONS, GOAL, POOL
+from pilus.motif.search.tutorial import GENERATIONS, GOAL, POOL
 from pilus.numerics.arrays import Floats, Ints, Stream
 from pilus.numerics.streams import integers
-from pilus.operators.selection import Select
+from pilus.operators.genetic.selection import Select
 from pilus.studies.claims import Claim, Reproduction, Request
 from pilus.studies.journal import Journal, Row
 
@@ -49,8 +51,8 @@ class _Cream:
 def reproduce(request: Request) -> Reproduction:
     from scipy.stats import mannwhitneyu
 
-    from pilus.motif.features import MotifFeatures
-    from pilus.motif.validation import cross_validate
+    from pilus.motif.classifier.features import MotifFeatures
+    from pilus.motif.classifier.validation import cross_validate
 
     if len(request.data) not in (0, 2):
         raise InputError("give --data two FASTA files: the test set, and then the control")
@@ -110,13 +112,13 @@ def reproduce(request: Request) -> Reproduction:
 def _runs(task: tuple[Sequence[Source], Sequence[Source], int]) -> Row:
     """One seed's runs, by the name of their set."""
     easy, hard, seed = task
-    options: RunOptions = {"seed": seed, "progress": False}
+    options: dict[str, Any] = {"seed": seed, "progress": False}
     ranked = discover(*hard, method="tutorial", **options)
     cream = dataclasses.replace(ranked.search, steps=(Select(_Cream()), *ranked.search.steps[1:]))
     results = {
         "easy": discover(*easy, method="tutorial", **options),
         "hard": ranked,
-        "hard, cream": run_plan(cream, {}, options),
+        "hard, cream": run_plan(cream, Settings.of({}), RunOptions(**options)),
     }
     return {
         name: {x: getattr(run, x) for x in _FACTS}

@@ -7,12 +7,13 @@ from functools import partial
 from statistics import median
 from typing import TYPE_CHECKING, Any
 
+from pilus.formats.alignments import Source
 from pilus.formats.fasta import Sequences
 from pilus.numerics.alphabets import guess_alphabet
 from pilus.phylo import infer
+from pilus.phylo.data.inputs import load_rows
 from pilus.phylo.examples import simulate
-from pilus.phylo.inputs import Alignment, load_rows
-from pilus.phylo.plan import METHODS
+from pilus.phylo.options import METHODS
 from pilus.studies.claims import Claim, Reproduction, Request
 from pilus.studies.journal import Journal
 
@@ -27,7 +28,7 @@ CLOSE = 0.1
 def reproduce(request: Request) -> Reproduction:
     """Run each method to its own stop, and see how soon it had its best tree."""
     taxa, sites, seeds = (9, 300, 1) if request.quick else (30, 1000, 3)
-    alignments: dict[str, Alignment] = {str(path): path for path in request.data} or {
+    alignments: dict[str, Source] = {str(path): path for path in request.data} or {
         f"simulated, {taxa} taxa": simulate(taxa, sites, request.seed)[0]
     }
     rows = {name: load_rows(alignment)[0] for name, alignment in alignments.items()}

@@ -10,15 +10,16 @@ import numpy as np
 
 from pilus.errors import InputError
 from pilus.formats.tables import Table
-from pilus.gp.analysis import by_generation, repeats
-from pilus.gp.columns import AMINO_ACIDS, CLASS_COLUMN, amino_acid_counts, lagged, open_columns
-from pilus.gp.dataset import Choice, load
+from pilus.gp.data.columns import AMINO_ACIDS, CLASS_COLUMN, amino_acid_counts, lagged, open_columns
+from pilus.gp.data.dataset import load
+from pilus.gp.data.losses import scores
+from pilus.gp.data.observations import Observations, make_observations
 from pilus.gp.examples import mackey_glass, proteins
 from pilus.gp.fitting import fit
-from pilus.gp.losses import scores
+from pilus.gp.formula.model import Model, restored, stored
 from pilus.gp.methods import Method, make_method
-from pilus.gp.model import Model, restored, stored
-from pilus.gp.task import Task, make_task
+from pilus.gp.options import FitOptions
+from pilus.gp.repeats.analysis import by_generation, repeats
 from pilus.studies.claims import Claim, Reproduction, Request
 from pilus.studies.journal import Journal, Row, run_seed
 
@@ -30,7 +31,7 @@ SERIES, PROTEINS = "Mackey-Glass", "proteins"
 CONTROLS = 19
 
 
-class Setup(NamedTuple):
+class Execution(NamedTuple):
     """One system on one problem. `paper` is its least, mean and greatest score there."""
 
     problem: str
@@ -42,12 +43,14 @@ class Setup(NamedTuple):
 
 
 SETUPS = (
-    Setup(SERIES, "tree", "langdon-bytes", 500, ("subtree", "size-fair"), (1.08, 2.41, 3.78)),
-    Setup(SERIES, "linear", "gpengine", 250, ("two-point", "homologous"), (1.60, 3.79, 5.37)),
-    Setup(PROTEINS, "tree", "langdon-floats", 50, ("subtree", "size-fair"), (0.80, 0.82, 0.83)),
-    Setup(PROTEINS, "linear", "discipulus", 500, ("homologous", "two-point"), (0.78, 0.80, 0.82)),
+    Execution(SERIES, "tree", "langdon-bytes", 500, ("subtree", "size-fair"), (1.08, 2.41, 3.78)),
+    Execution(SERIES, "linear", "gpengine", 250, ("two-point", "homologous"), (1.60, 3.79, 5.37)),
+    Execution(PROTEINS, "tree", "langdon-floats", 50, ("subtree", "size-fair"), (0.80, 0.82, 0.83)),
+    Execution(
+        PROTEINS, "linear", "discipulus", 500, ("homologous", "two-point"), (0.78, 0.80, 0.82)
+    ),
 )
-Problem = tuple[Task, Task | None]
+Problem = tuple[Observations, Observations | None]
 
 
 def reproduce(request: Request) -> Reproduction:
@@ -126,12 +129,12 @@ def _problems(paths: Sequence[Path]) -> tuple[dict[str, Problem], set[str]]:
 
 def _series(values: Any) -> Problem:
     x, y = lagged(values, LAGS, pad=True)
-    return make_task(x, y, None, [f"D{lag}" for lag in LAGS], False), None
+    return make_observations(x, y, None, [f"D{lag}" for lag in LAGS], False), None
 
 
 def _proteins(data: Any, target: str, holdout: float | str) -> Problem:
-    choice = Choice(task="classification", columns=list(AMINO_ACIDS), holdout=holdout)
-    rows = load(data, target, choice)
+    columns = list(AMINO_ACIDS)
+    rows = load(FitOptions(data, target, task="classification", columns=columns, holdout=holdout))
     return rows.train, rows.test
 
 
@@ -160,12 +163,12 @@ def _replicate(task: tuple[Row, Method, Problem]) -> Row:
     }
 
 
-def _of(rows: Sequence[Row], setup: Setup, crossover: str, name: str) -> list[Any]:
+def _of(rows: Sequence[Row], setup: Execution, crossover: str, name: str) -> list[Any]:
     wanted = setup.problem, setup.genome, crossover
     return [r[name] for r in rows if (r["problem"], r["genome"], r["crossover"]) == wanted]
 
 
-def _claims(setup: Setup, rows: Sequence[Row], quick: bool, real: bool) -> list[Claim]:
+def _claims(setup: Execution, rows: Sequence[Row], quick: bool, real: bool) -> list[Claim]:
     from pilus.studies.statistics import two_samples
 
     (low, mean, high), first = setup.paper, setup.crossovers[0]
@@ -200,7 +203,7 @@ def _claims(setup: Setup, rows: Sequence[Row], quick: bool, real: bool) -> list[
 def _sections(rows: Sequence[Row], problems: dict[str, Problem]) -> list[Section]:
     from matplotlib.figure import Figure
 
-    from pilus.gp.figures import measure_section
+    from pilus.gp.repeats.figures import measure_section
     from pilus.report.page import Section
 
     sections = []
@@ -228,7 +231,7 @@ def _sections(rows: Sequence[Row], problems: dict[str, Problem]) -> list[Section
     return [*sections, _projection(train)]
 
 
-def _projection(train: Task) -> Section:
+def _projection(train: Observations) -> Section:
     from sklearn.manifold import TSNE
 
     from pilus.report.page import Section, new_axes

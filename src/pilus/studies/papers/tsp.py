@@ -11,8 +11,8 @@ from pilus.numerics.arrays import Floats
 from pilus.studies.claims import Claim, Reproduction, Request
 from pilus.studies.journal import Journal, Row
 from pilus.tsp import TourResult, solve
+from pilus.tsp.data.metric import distances, metric_of
 from pilus.tsp.examples import US_CITIES
-from pilus.tsp.metric import distances, metric_of
 
 ALGORITHMS = "plain", "eax"
 KM_PER_MILE = 1.609344

@@ -13,8 +13,8 @@ from pilus.engine.history import TRANSFER_COLUMNS
 from pilus.engine.protocols import Step
 from pilus.errors import InputError
 from pilus.numerics.arrays import Floats
-from pilus.operators.conjugation import Conjugation
-from pilus.operators.crossover import OnePoint, TwoPoint
+from pilus.operators.genetic.crossover import OnePoint, TwoPoint
+from pilus.operators.transfer.conjugation import Conjugation
 from pilus.problems import Problem, knapsack, michalewicz, radio
 from pilus.studies.claims import Request
 from pilus.studies.journal import Journal, Row, run_seed

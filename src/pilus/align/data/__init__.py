@@ -1,0 +1,1 @@
+"""The sequences, and an alignment as the column of each residue."""

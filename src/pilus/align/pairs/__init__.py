@@ -1,0 +1,1 @@
+"""Comparing sequences in pairs: distances, the guide tree and posterior probabilities."""

@@ -1,0 +1,1 @@
+"""Checkpoints, and the settings that say which run one belongs to."""

@@ -1,0 +1,56 @@
+"""Running a step's tasks on the threads, or on the user's executor."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable
+from contextlib import closing
+from functools import partial
+from time import perf_counter
+from typing import Any
+
+from pilus.engine.protocols import Memory
+from pilus.engine.tasks import Tasks, TaskState, run_stretch
+from pilus.engine.workers.batches import Batches
+from pilus.engine.workers.pool import LOST, Job, Pool
+from pilus.errors import FitnessError
+
+# How long a worker keeps an unfinished task before the loop gets to save it.
+THREAD_SECONDS = 0.1
+CLUSTER_SECONDS = 4.0
+
+
+def share_tasks(
+    shared: Batches, stopped: Callable[[], bool], tasks: Tasks, state: TaskState
+) -> None:
+    """Run the tasks until all are done, or until `stopped`, which also attends to the clock."""
+    places = [index for index in range(len(tasks.items)) if index not in state.answers]
+    if len(places) < 2 or not (shared.threads or shared.remote):
+        return run_stretch(tasks, state)
+    pool = Pool(shared.pool.slots, shared.threads) if shared.threads else shared.pool
+    job = Job(partial(_work, tasks.function, THREAD_SECONDS if shared.threads else CLUSTER_SECONDS))
+    items = [(tasks.items[index], state.memories.get(index, {})) for index in places]
+    with closing(pool.run(job, items)) as finishing:
+        for finished in finishing:
+            if finished is not None:
+                turn, index = finished[0], places[finished[0]]
+                if finished[1] is LOST:
+                    raise FitnessError(f"{tasks.name}: task {index + 1} failed: {LOST}")
+                answer, memory = finished[1]
+                state.note(index, answer, memory)
+                items[turn] = None, {}
+                if answer is None:
+                    places.append(index)
+                    items.append((tasks.items[index], memory))
+            if stopped():
+                return
+
+
+def _work(
+    function: Callable[[Any, Memory], Any], seconds: float, task: tuple[Any, Memory]
+) -> tuple[Any, Memory]:
+    """In a worker: some stretches of a task, on a copy of its memory."""
+    item, memory, end = task[0], copy.deepcopy(task[1]), perf_counter() + seconds
+    while (answer := function(item, memory)) is None and perf_counter() < end:
+        pass
+    return answer, memory if answer is None else {}

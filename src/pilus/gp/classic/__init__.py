@@ -1,0 +1,1 @@
+"""Plain tree and linear genetic programming."""

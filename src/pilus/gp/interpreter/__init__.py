@@ -1,0 +1,1 @@
+"""Programs as arrays, and the compiled interpreter that runs them."""

@@ -1,0 +1,1 @@
+"""The default method, whose formulas are sums of scaled terms."""

@@ -1,0 +1,1 @@
+"""Motifs as the features of a scikit-learn classifier."""

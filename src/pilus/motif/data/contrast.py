@@ -1,0 +1,81 @@
+"""Test sequences beside those that they are compared with, and the score of an enrichment."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from pilus.motif.data.bases import Bases, composition
+from pilus.numerics.arrays import Floats, Ints
+from pilus.numerics.jit import kernel
+
+TEST, CONTROL, SHUFFLED = range(3)
+GROUPS = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Contrast:
+    """Some `rows` of the sequences, each in a group. A group other than TEST may be empty."""
+
+    bases: Bases
+    rows: Ints
+    groups: Ints
+    both: bool
+
+    @cached_property
+    def sizes(self) -> Ints:
+        return np.bincount(self.groups, minlength=GROUPS)
+
+    @cached_property
+    def stretch(self) -> Floats:
+        """How many times longer a test sequence is than one of each group, on average."""
+        known = np.bincount(self.groups, self.bases.known[self.rows], GROUPS)
+        means = (known + 1) / np.maximum(self.sizes, 1)
+        stretch: Floats = means[TEST] / means
+        return stretch
+
+    @cached_property
+    def background(self) -> Floats:
+        """The base composition of the test sequences."""
+        return composition(self.bases.tallies[self.rows[self.groups == TEST]], self.both)
+
+    @cached_property
+    def thrift(self) -> float:
+        """The share of its usual cost that a motif's size has: less where evidence is scarce."""
+        perfect = self.enrichment(self.sizes[None] * (np.arange(GROUPS) == TEST))
+        return min(float(perfect[0]) / 50, 1.0)
+
+    def enrichment(self, hits: Ints) -> Floats:
+        """Score rows of counts: the sequences of each group that hold some motif.
+
+        The score is the log-likelihood ratio of the 2 x 2 table, which is close to -ln p, and is
+        negative for a depletion. It is the lower of those against the control and the shuffles.
+        """
+        scores = np.empty(len(hits))
+        _enrichment(hits, self.sizes, self.stretch, scores)
+        return scores
+
+
+@kernel(inline=True)
+def _log_likelihood(hits: float, size: float) -> float:
+    if hits <= 0.0 or hits >= size:
+        return 0.0
+    return hits * math.log(hits / size) + (size - hits) * math.log(1.0 - hits / size)
+
+
+@kernel
+def _enrichment(hits: Ints, sizes: Ints, stretch: Floats, scores: Floats) -> None:
+    tests = float(sizes[TEST])
+    for i in range(len(hits)):
+        ours, least = float(hits[i, TEST]), np.inf
+        for group in range(1, GROUPS):
+            size = float(sizes[group])
+            if size:
+                theirs = size * (1.0 - (1.0 - hits[i, group] / size) ** stretch[group])
+                score = _log_likelihood(ours, tests) + _log_likelihood(theirs, size)
+                score -= _log_likelihood(ours + theirs, tests + size)
+                least = min(least, math.copysign(score, ours * size - theirs * tests))
+        scores[i] = least

@@ -1,0 +1,1 @@
+"""Weight matrices: their sites, and the significance of those."""

@@ -1,0 +1,181 @@
+"""The options of `discover`, `scan`, `MotifFeatures` and `cross_validate`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from pilus.api.options import RunOptions
+from pilus.errors import check_counts, check_option, check_positive
+from pilus.options import flag
+
+if TYPE_CHECKING:
+    from pilus.motif.classifier.features import MotifFeatures
+    from pilus.motif.data.inputs import File, Source
+    from pilus.motif.result import Motif
+
+METHODS = "significance", "contrast", "tutorial"
+_FILE = flag(Path, stored=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    """How sequences are read.
+
+    Parameters
+    ----------
+    genome
+        The FASTA file that BED intervals are cut from.
+    mask_lowercase
+        Treat lower-case bases, such as repeats, as N.
+    """
+
+    genome: File | None = field(default=None, metadata=_FILE)
+    mask_lowercase: bool = field(default=False, metadata=flag(stored=False))
+
+
+@dataclass(frozen=True)
+class MotifOptions(Reading, RunOptions):
+    """The arguments of `discover`, and the flags of `pilus motif`.
+
+    Parameters
+    ----------
+    test
+        FASTA; or BED or narrowPeak, with a genome. In Python also a list of sequences, or a dict
+        of them by name.
+    control
+        Sequences to compare with. By default, shuffles of the test set.
+    motifs
+        The most to look for: 5, or for the tutorial's method 1.
+    method
+        "significance" reports the motifs that pass a test on held-out sequences. "contrast"
+        tests nothing and lets composition count, which suits a classifier. "tutorial" evolves
+        one string by the tutorial's own score.
+    alpha
+        The greatest chance of reporting any motif where there is none.
+    max_width
+        The widest motif.
+    strands
+        "both" or "one". By default both, but one for RNA and for the tutorial's method.
+    known
+        A MEME or JASPAR file, in which each motif's nearest is named.
+    peak_width
+        Use this many bases around each summit, or around the middle where there is none.
+    population
+        The strings in each dish.
+    dishes
+        The number of dishes. The tutorial's method has one.
+    generations
+        The generations for each motif.
+    candidates
+        How many unlike strings are refined into matrices for each motif.
+    transfer
+        Carry each dish's best string to the next dish.
+    """
+
+    test: Source = field(metadata=_FILE)
+    control: Source | None = field(default=None, metadata=_FILE)
+    _: KW_ONLY
+    motifs: int | None = None
+    method: str = "significance"
+    alpha: float = 0.05
+    max_width: int = 30
+    strands: str | None = None
+    known: File | None = field(default=None, metadata=_FILE)
+    peak_width: int | None = field(default=None, metadata=flag(stored=False))
+    population: int | None = None
+    dishes: int = 2
+    generations: int | None = None
+    candidates: int | None = None
+    transfer: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_option("method", self.method, METHODS)
+        check_counts(
+            self, motifs=1, max_width=4, population=2, dishes=1, generations=0, candidates=1
+        )
+        check_positive("alpha", self.alpha)
+
+
+@dataclass(frozen=True)
+class ScanOptions(Reading):
+    """The arguments of `scan`, and the flags of `pilus motif scan`.
+
+    Parameters
+    ----------
+    motifs
+        A MEME or JASPAR file; or in Python the `motifs` of a result.
+    sequences
+        FASTA; or BED or narrowPeak, with a genome.
+    p_value
+        The greatest chance that a window of background, on one strand, scores as much as a site.
+    background
+        The chances of independent bases: "sequences" for their own composition, "uniform", or
+        shares of A, C, G and T such as 0.3,0.2,0.2,0.3. On both strands, a base and its complement
+        are averaged.
+    strands
+        "both" or "one". By default both, but one for RNA.
+    """
+
+    motifs: File | Iterable[Motif] = field(metadata=_FILE)
+    sequences: Source = field(metadata=_FILE)
+    _: KW_ONLY
+    p_value: float = 1e-4
+    background: str | Sequence[float] = field(default="sequences", metadata=flag(str))
+    strands: str | None = None
+
+
+@dataclass(frozen=True)
+class FeatureOptions:
+    """The features that `pilus motif classify` learns from.
+
+    Parameters
+    ----------
+    motifs
+        The most to find for each class. Where none is found, there is one column of zeros.
+    method
+        How they are found: "contrast", "significance" or "tutorial".
+    features
+        "presence" is 1 where a sequence holds a site. "score" is its best window's, in bits.
+        "occupancy" is the log of the odds summed over all its windows, so weak sites add up.
+    composition
+        Add 16 columns after the motifs': the square root of each dinucleotide's share.
+    """
+
+    motifs: int = 15
+    method: str = "contrast"
+    features: str = "occupancy"
+    composition: bool = True
+
+
+@dataclass(frozen=True)
+class ValidationOptions(Reading):
+    """The arguments of `cross_validate`, and the flags of `pilus motif classify`.
+
+    Parameters
+    ----------
+    test
+        The sequences of one class: FASTA; or BED or narrowPeak, with a genome.
+    control
+        Those of the other.
+    features
+        What the SVM learns from. By default, 15 motifs and the composition.
+    folds
+        The number of folds, which are stratified.
+    seed, workers
+        The seed of the folds and the motifs; and the processes that share the folds.
+    """
+
+    test: Source = field(metadata=_FILE)
+    control: Source = field(metadata=flag(Path, name="--control"))
+    features: MotifFeatures | None = field(default=None, metadata=flag(False))
+    _: KW_ONLY
+    folds: int = 5
+    seed: int = field(default=0, metadata=flag(False))
+    workers: int = field(default=1, metadata=flag(False))
+
+    def __post_init__(self) -> None:
+        check_counts(self, folds=2, seed=0)

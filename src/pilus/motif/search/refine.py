@@ -1,0 +1,222 @@
+"""From a string to a weight matrix: find its sites, count their bases, and repeat."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from pilus.engine.dish import Dish
+from pilus.engine.protocols import Transfer, Work
+from pilus.motif.data.bases import UNKNOWN
+from pilus.motif.data.contrast import GROUPS, TEST, Contrast
+from pilus.motif.matrices.weights import BIT, Best, best_sites, log_odds
+from pilus.motif.search.strings import MIXES
+from pilus.numerics.arrays import Array, Floats, Ints, Stream
+from pilus.numerics.jit import kernel
+
+PASSES = 8
+SHORTEST = 4
+LEVEL = BIT // 10
+"""The spacing of the thresholds that are tried."""
+
+CHANCE_NATS = 5.0
+"""What a column must tell over all sites to count. By chance it tells 1.5 on average."""
+
+FAINT_NATS = 0.07
+"""What it must further tell for each site, so that a large set does not keep faint flanks."""
+
+EDGE_NATS = 0.02
+"""The same for one more column at each end, since a real site fades out rather than stops."""
+
+COLUMN_COST = 1.5
+"""In nats: what fitting a column adds to a matrix's enrichment by chance."""
+
+
+class Fit(NamedTuple):
+    """A matrix on some sequences.
+
+    Attributes
+    ----------
+    threshold, score, hits
+        The most enriched cut of the sequences' best scores, its enrichment less the cost of the
+        matrix, and the sequences of each group that reach it.
+    counts
+        The next matrix: the bases of each test sequence's best window, weighted by its chance of
+        being a site, over the columns that tell something.
+    """
+
+    weights: Ints
+    threshold: int
+    score: float
+    hits: Ints
+    counts: Floats
+
+
+def counts_of(letters: Array) -> Floats:
+    """A matrix that stands for a string."""
+    counts: Floats = 30.0 * MIXES[letters[letters > 0]]
+    return counts
+
+
+def fit(contrast: Contrast, counts: Floats, longest: int) -> Fit:
+    """One pass of refinement."""
+    background = contrast.background
+    weights = log_odds(counts, background)
+    weights[_information(counts, background) < CHANCE_NATS] = 0
+    best = best_sites(contrast.bases, contrast.rows, weights, contrast.both)
+    levels = np.maximum(best.scores // LEVEL, 0)
+    tally = np.bincount(levels * GROUPS + contrast.groups, None, (levels.max() + 2) * GROUPS)
+    hits = tally.reshape(-1, GROUPS)[::-1].cumsum(axis=0)[-2::-1].copy()
+    scores = contrast.enrichment(hits)
+    ties = np.flatnonzero(scores == scores.max())
+    level = int(ties[len(ties) // 2])
+
+    shares = _posteriors(contrast, best, hits)
+    near = (shares > 0.01) & (contrast.groups == TEST)
+    shares = shares[near]
+    if (sites := float(shares.sum())) >= 1:
+        flank = max(longest - len(counts), 2)
+        around = site_counts(contrast, best.places[near], shares, weights, flank)
+        tallies = contrast.bases.tallies[contrast.rows[near], :4]
+        core = around[0, flank:-flank][counts.max(axis=1) > counts.sum(axis=1) / 2]
+        # Flanks are judged against the rest of their sequences: in short reads, the motif's own
+        # bases would make plain flanks look odd.
+        local = np.einsum("ij,i", tallies, shares) - core.sum(axis=0)
+        local = local + local[::-1] if contrast.both else local
+        local = np.maximum(local, 0) + 20 * background
+        counts = _trimmed(around, local / local.sum(), sites, longest)
+    score = float(scores[level]) - contrast.thrift * COLUMN_COST * int(weights.any(axis=1).sum())
+    return Fit(weights, (level + 1) * LEVEL, score, hits[level], counts)
+
+
+def polished(contrast: Contrast, counts: Floats, longest: int, passes: int) -> Fit:
+    """Refine until little changes, for at most some passes."""
+    for _ in range(passes):
+        found = fit(contrast, counts, longest)
+        if converged(counts, found.counts):
+            break
+        counts = found.counts
+    return found
+
+
+def converged(before: Floats, after: Floats) -> bool:
+    """Whether a pass has moved no more than 2% of any column's sites."""
+    return before.shape == after.shape and bool(
+        np.abs(before - after).max() <= 0.02 * after[0].sum()
+    )
+
+
+def site_counts(
+    contrast: Contrast, places: Ints, shares: Floats, weights: Ints, flank: int = 0
+) -> Floats:
+    """The bases of some sites by column, with flanks as far as the first unknown base.
+
+    A site's share is split between the strands by their odds. There are two matrices: in the
+    second, no base has a say in its own strand. A palindrome's chance flanks seem to tell
+    something in the first, since the strands were sorted by them.
+    """
+    counts = np.zeros((2, len(weights) + 2 * flank, 4))
+    _count_sites(contrast.bases.codes, places, shares, weights, contrast.both, counts)
+    return counts
+
+
+@dataclass(frozen=True, eq=False)
+class Refine:
+    """The step that refines the matrix of a dish's one string, by a pass a generation."""
+
+    contrast: Contrast
+    longest: int
+
+    def __call__(self, dish: Dish) -> Work:
+        if not dish.allowance:
+            return Work(starved=True)
+        memory = dish.memory
+        counts = memory["counts"] if memory else counts_of(dish.members.genes[0][0])
+        found = fit(self.contrast, counts, self.longest)
+        dish.settled = converged(counts, found.counts)
+        memory.update(counts=found.counts, score=found.score)
+        return Work(1)
+
+
+@dataclass(frozen=True)
+class Cull:
+    """The meeting that gives up on all matrices but the `kept` best."""
+
+    kept: int = 2
+    every: int = 3
+
+    def meet(self, dishes: Sequence[Dish], stream: Stream) -> Sequence[Transfer]:
+        for dish in sorted(dishes, key=lambda dish: -dish.memory["score"])[self.kept :]:
+            dish.settled, dish.memory["score"] = True, -np.inf
+        return ()
+
+
+def _posteriors(contrast: Contrast, best: Best, hits: Ints) -> Floats:
+    """The chance that each sequence's best window is a true site.
+
+    The prior share of sequences with a site is the test set's largest excess at any threshold.
+    That misses the sites below the threshold, so its odds are doubled.
+    """
+    rates = hits / np.maximum(contrast.sizes, 1)
+    chance = (1 - (1 - rates[:, 1:]) ** contrast.stretch[1:]).max(axis=1)
+    at = int((rates[:, TEST] - chance).argmax())
+    bound = min(max((rates[at, TEST] - chance[at]) / (1.001 - chance[at]), 1e-3), 0.9)
+    prior = 2 * bound / (1 - bound) / ((1 + contrast.both) * np.maximum(best.windows, 1))
+    odds = prior * np.exp2(np.clip(best.scores / BIT, -60, 60))
+    shares: Floats = odds / (1 + odds)
+    return shares
+
+
+def _information(counts: Floats, background: Floats) -> Floats:
+    """Each column's log-likelihood ratio against the background, over all of its sites."""
+    expected = counts.sum(axis=1, keepdims=True) * background
+    nats: Floats = (counts * np.log((counts + 1e-9) / (expected + 1e-9))).sum(axis=1)
+    return nats
+
+
+def _trimmed(counts: Floats, background: Floats, sites: float, longest: int) -> Floats:
+    """Of `site_counts`, the run of at most `longest` columns that tells most, filled to `sites`."""
+    counts, blind = counts
+    gains = _information(blind, background) - CHANCE_NATS - FAINT_NATS * sites
+    totals = np.append(0.0, gains.cumsum())
+    ends = np.arange(len(totals))
+    widths = ends - ends[:, None]
+    fits = (widths >= min(SHORTEST, len(counts))) & (widths <= longest)
+    first, end = divmod(int(np.where(fits, totals - totals[:, None], -np.inf).argmax()), len(ends))
+    fading = gains + (FAINT_NATS - EDGE_NATS) * sites > 0
+    first -= bool(end - first < longest and first > 0 and fading[first - 1])
+    end += bool(end - first < longest and end < len(fading) and fading[end])
+    kept = counts[first:end]
+    filled: Floats = kept + (sites - kept.sum(axis=1, keepdims=True)) * background
+    return filled
+
+
+@kernel
+def _count_sites(
+    codes: Array, places: Ints, shares: Floats, weights: Ints, both: bool, counts: Floats
+) -> None:
+    width, last = len(weights), counts.shape[1] - 1
+    flank = (last + 1 - width) // 2
+    votes = np.zeros(last + 1, np.int64)
+    for k in range(len(places)):
+        first, lead = places[k], 0
+        for i in range(width):
+            code = codes[first + i]
+            votes[flank + i] = weights[i, code] - weights[width - 1 - i, 3 - code]
+            lead += votes[flank + i]
+        reverse = shares[k] / (1.0 + 2.0 ** (lead / BIT)) if both else 0.0
+        while first > max(places[k] - flank, 0) and codes[first - 1] != UNKNOWN:
+            first -= 1
+        for i in range(first, places[k] + width + flank):
+            code, column = codes[i], i - places[k] + flank
+            if code == UNKNOWN:
+                break
+            blind = reverse
+            if both and votes[column] and abs(lead - votes[column]) < 6 * BIT:
+                blind = shares[k] / (1.0 + 2.0 ** ((lead - votes[column]) / BIT))
+            for matrix, share in enumerate((reverse, blind)):
+                counts[matrix, column, code] += shares[k] - share
+                counts[matrix, last - column, 3 - code] += share

@@ -1,0 +1,261 @@
+"""Mutation of the brood, in place."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from pilus.engine.dish import Dish
+from pilus.engine.storage.describe import stored_as
+from pilus.errors import check_positive, check_rate
+from pilus.numerics.arrays import Array, Flags, Ints, Stream
+from pilus.numerics.jit import kernel
+from pilus.numerics.streams import (
+    below,
+    normal,
+    other_than,
+    reserve,
+    uniform,
+    wait,
+    word,
+)
+from pilus.operators.suits import NUMBERS, VECTORS, Suited
+from pilus.options import documented
+from pilus.spaces.permutation import Permutation
+from pilus.spaces.vectors import Bits, Bounds, gene_at
+
+_FLIP, _REDRAW, _GAUSSIAN, _POLYNOMIAL = range(4)
+
+
+@dataclass(frozen=True)
+class _Mutation(Suited):
+    """Where mutations fall.
+
+    Parameters
+    ----------
+    gene_rate
+        Each gene's chance of a mutation. With neither rate, it is one over the number of genes.
+    rate
+        Each genome's chance of one mutation. With both rates, a genome is chosen at `rate` and its
+        genes at `gene_rate`.
+    """
+
+    gene_rate: float | None = None
+    rate: float | None = None
+
+    def __post_init__(self) -> None:
+        for name, value in ("gene_rate", self.gene_rate), ("the mutation rate", self.rate):
+            if value is not None:
+                check_rate(name, value)
+
+    def sites(self, dish: Dish) -> Ints:
+        """Draw the place of each mutation, as row * genes + locus."""
+        count, size = dish.brood.genes[0].shape
+        if self.rate is None:
+            rate = 1 / size if self.gene_rate is None else float(self.gene_rate)
+            return _sites(dish.stream, count * size, rate)
+        rows = _sites(dish.stream, count, float(self.rate))
+        if self.gene_rate is None:
+            return _one_locus_each(dish.stream, rows, size)
+        chosen, loci = np.divmod(_sites(dish.stream, len(rows) * size, float(self.gene_rate)), size)
+        sites: Ints = rows[chosen] * size + loci
+        return sites
+
+
+@dataclass(frozen=True)
+class _GeneMutation(_Mutation):
+    kind: ClassVar[int]
+
+    def __call__(self, dish: Dish) -> None:
+        space: Any = dish.space
+        brood = dish.brood
+        _change_genes(
+            dish.stream, brood.genes[0], brood.changed, self.sites(dish),
+            self.kind, self.width(), space.bounds,
+        )  # fmt: skip
+
+    def width(self) -> float:
+        return 0.0
+
+
+@documented
+@stored_as("BitFlip")
+@dataclass(frozen=True)
+class BitFlip(_GeneMutation):
+    """Flip bits, at `gene_rate` a gene or `rate` a chromosome."""
+
+    spaces = (Bits,)
+    kind = _FLIP
+
+
+@documented
+@stored_as("Redraw")
+@dataclass(frozen=True)
+class Redraw(_GeneMutation):
+    """Draw genes anew within their bounds, at `gene_rate` a gene or `rate` a chromosome."""
+
+    spaces = VECTORS
+    kind = _REDRAW
+
+
+@documented
+@stored_as("Gaussian")
+@dataclass(frozen=True)
+class Gaussian(_GeneMutation):
+    """Add normal noise of `sigma` times a gene's range, reflected at the bounds.
+
+    Parameters
+    ----------
+    sigma
+        The standard deviation, as a share of a gene's range.
+    """
+
+    sigma: float = 0.1
+    spaces = NUMBERS
+    kind = _GAUSSIAN
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_positive("sigma", self.sigma)
+
+    def width(self) -> float:
+        return float(self.sigma)
+
+
+@documented
+@stored_as("Polynomial")
+@dataclass(frozen=True)
+class Polynomial(_GeneMutation):
+    """Deb's bounded polynomial mutation. A larger `eta` makes smaller steps.
+
+    Parameters
+    ----------
+    eta
+        The distribution index.
+    """
+
+    eta: float = 20.0
+    spaces = NUMBERS
+    kind = _POLYNOMIAL
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_positive("eta", self.eta)
+
+    def width(self) -> float:
+        return float(self.eta)
+
+
+@documented
+@stored_as("Swap")
+@dataclass(frozen=True)
+class Swap(_Mutation):
+    """Exchange a position with a random other, at `gene_rate` a position or `rate` a genome."""
+
+    spaces = (Permutation,)
+
+    def __call__(self, dish: Dish) -> None:
+        _reorder(dish.stream, dish.brood.genes[0], dish.brood.changed, self.sites(dish), False)
+
+
+@documented
+@stored_as("Inversion")
+@dataclass(frozen=True)
+class Inversion(_Mutation):
+    """Reverse the run from a position to a random other."""
+
+    spaces = (Permutation,)
+
+    def __call__(self, dish: Dish) -> None:
+        _reorder(dish.stream, dish.brood.genes[0], dish.brood.changed, self.sites(dish), True)
+
+
+@kernel
+def _sites(stream: Stream, total: int, rate: float) -> Ints:
+    """Choose each of `total` places at `rate`, by drawing the gap to each next one."""
+    expected = total * rate
+    room = min(total, int(expected + 12.0 * math.sqrt(expected) + 40.0)) if rate else 0
+    sites = np.empty(room, np.int64)
+    mean_gap = -1.0 / math.log1p(-rate)
+    place, found = -1, 0
+    while found < room and place < total:
+        block = sites[found : found + 32 * (1 + int((total - place) * rate / 32))]
+        origin = reserve(stream, len(block))
+        for i in range(len(block)):
+            block[i] = wait(word(origin, i), mean_gap, total + 1)
+        for i in range(len(block)):
+            place += block[i]
+            block[i] = place
+            found += place < total
+    return sites[:found]
+
+
+@kernel
+def _one_locus_each(stream: Stream, rows: Ints, size: int) -> Ints:
+    for i in range(len(rows)):
+        rows[i] = rows[i] * size + below(stream, size)
+    return rows
+
+
+@kernel(inline=True, allocates=False)
+def _row_and_locus(site: int, size: int) -> tuple[np.uint64, np.uint64]:
+    row = int((site + 0.5) * (1.0 / size))  # an integer division takes far longer
+    return np.uint64(row), np.uint64(site - row * size)
+
+
+@kernel(allocates=False)
+def _change_genes(
+    stream: Stream, genes: Array, changed: Flags, sites: Ints,
+    kind: int, width: float, bounds: Bounds,
+) -> None:  # fmt: skip
+    low, high, whole, _ = bounds
+    for i in range(len(sites)):
+        row, locus = _row_and_locus(sites[i], genes.shape[1])
+        old = float(genes[row, locus])
+        if kind == _FLIP:
+            new = 1.0 - old
+        elif kind == _REDRAW:
+            new = gene_at(uniform(stream), low[locus], high[locus], whole[locus])
+        else:
+            new = _nudge(stream, old, kind, width, low[locus], high[locus], whole[locus])
+        genes[row, locus] = new
+        changed[row] |= new != old
+
+
+@kernel(allocates=False)
+def _nudge(
+    stream: Stream, old: float, kind: int, width: float, low: float, high: float, whole: bool
+) -> float:
+    span = high - low
+    if span == 0.0:
+        return old
+    place = (old - low) / span
+    if kind == _GAUSSIAN:
+        step = 1.0 - abs(1.0 - (place + width * normal(stream)) % 2.0) - place
+    else:
+        u = 2.0 * uniform(stream)
+        side, u, near = (-1.0, u, place) if u < 1.0 else (1.0, 2.0 - u, 1.0 - place)
+        power = width + 1.0
+        step = side * (1.0 - (u + (1.0 - u) * (1.0 - near) ** power) ** (1.0 / power))
+    step *= span
+    if whole:  # a step of less than one half would be rounded away
+        step = math.copysign(max(np.rint(abs(step)), 1.0), step)
+    return min(max(old + step, low), high)
+
+
+@kernel(allocates=False)
+def _reorder(stream: Stream, genes: Array, changed: Flags, sites: Ints, reverse: bool) -> None:
+    size = genes.shape[1]
+    for i in range(len(sites) if size > 1 else 0):
+        row, locus = divmod(sites[i], size)
+        other = other_than(stream, size, locus)
+        first, last = min(locus, other), max(locus, other)
+        for k in range((last - first + 1) // 2 if reverse else 1):
+            genes[row, first + k], genes[row, last - k] = (
+                genes[row, last - k],
+                genes[row, first + k],
+            )
+        changed[row] = True

@@ -1,0 +1,1 @@
+"""GOMEA: linkage learning and optimal mixing."""

@@ -1,0 +1,1 @@
+"""Horizontal gene transfer: conjugation, transduction and infection."""

@@ -1,0 +1,6 @@
+from .inference import infer
+from .result import PhyloResult
+
+__all__ = [
+    "PhyloResult", "infer",
+]  # fmt: skip

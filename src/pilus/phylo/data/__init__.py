@@ -1,0 +1,1 @@
+"""The alignment as site patterns, and trees as arrays."""

@@ -1,0 +1,1 @@
+"""The likelihood of a tree, and raising it: lengths, parameters and subtree moves."""

@@ -1,0 +1,1 @@
+"""The searches over trees, and the stages of a run."""

@@ -1,0 +1,1 @@
+"""Support values for a tree's branches."""

@@ -1,0 +1,1 @@
+"""The cities, their distances and their neighbour lists."""

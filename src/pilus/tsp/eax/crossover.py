@@ -1,0 +1,169 @@
+"""Edge assembly crossover with survival by edge entropy (Nagata and Kobayashi 2013)."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pilus.numerics.arrays import Array, Floats, Ints, Stream
+from pilus.numerics.jit import kernel
+from pilus.tsp.data.metric import NOISE, Metric, distance, tour_length
+from pilus.tsp.eax.child import (
+    MAX_CHANGES,
+    NEXT,
+    A,
+    B,
+    Child,
+    Graph,
+    adopt,
+    new_child,
+    recount,
+    repair,
+)
+from pilus.tsp.eax.cycles import (
+    Blocks,
+    Cycles,
+    find_partners,
+    grow_block,
+    new_blocks,
+    new_cycles,
+    trace,
+)
+from pilus.tsp.eax.pool import TourPool
+
+LEAST_LOSS = 1e-8
+BLOCK_CYCLES = 1000
+SLACK = 2.0
+"""Joining subtours may also shorten a child, so it may first fall this many mean edges behind."""
+
+
+class Workspace(NamedTuple):
+    """The scratch of one dish."""
+
+    cycles: Cycles
+    blocks: Blocks
+    child: Child
+    chosen: Ints
+    centres: Ints
+    winner: Array
+
+
+def new_workspace(size: int) -> Workspace:
+    """Scratch for tours of `size` cities."""
+    child = new_child()
+    chosen, centres = np.zeros((2, size), np.int64)
+    return Workspace(
+        new_cycles(size), new_blocks(size), child, chosen, centres, child.changes.copy()
+    )
+
+
+class Mating(NamedTuple):
+    """The pairs to cross, the children of each, whether they take blocks, and the most in all."""
+
+    pairs: Ints
+    offspring: int
+    blocks: bool
+    allowance: int
+
+
+@kernel(allocates=False)
+def mate(
+    stream: Stream, graph: Graph, pool: TourPool, workspace: Workspace, lengths: Floats,
+    mating: Mating,
+) -> tuple[int, int, int]:  # fmt: skip
+    """Cross each pair of members, and let the best child replace the first of the two.
+
+    A child takes one AB-cycle from the second, or with `blocks` a block of them. The best gains
+    the most length for the entropy that it costs. Return the pairs that the allowance covered,
+    the children made, and those adopted.
+    """
+    metric, (pairs, offspring, blocks, allowance) = graph.metric, mating
+    cycles, child, chosen, centres = (
+        workspace.cycles,
+        workspace.child,
+        workspace.chosen,
+        workspace.centres,
+    )
+    bounds, size = cycles.bounds, pool.order.shape[1]
+    made = adopted = 0
+    for turn in range(len(pairs)):
+        if made + offspring > allowance:
+            return turn, made, adopted
+        a, b = pairs[turn, 0], pairs[turn, 1]
+        found = trace(stream, pool.links, a, b, BLOCK_CYCLES if blocks else offspring, cycles)
+        if blocks:
+            find_partners(cycles, found, workspace.blocks)
+            for i in range(found):
+                centres[i] = i
+        best, best_gain, best_count, bar = 0.0, 0.0, 0, 0.0
+        noise = NOISE * lengths[a]
+        slack = SLACK * lengths[a] / size
+        for i in range(min(found, offspring)):
+            chosen[0], taken = i, 1
+            if blocks:
+                centre = _next_largest(bounds, centres, i, found)
+                taken = grow_block(stream, bounds, workspace.blocks, centre, chosen)
+            count, gain = _assemble(metric, cycles, chosen, taken, child.changes)
+            made += 1
+            if gain + slack <= bar or (taken == found and blocks):
+                continue
+            count, gain = repair(graph, pool, a, child, count, gain - bar, slack)
+            gain += bar
+            if gain <= bar + noise or abs(lengths[a] - gain - lengths[b]) <= noise:
+                continue  # no better, or most likely a copy of b
+            loss = recount(pool.counts, pool.entropy, child.changes, count, 1)
+            recount(pool.counts, pool.entropy, child.changes, count, -1)
+            merit = gain / max(loss, LEAST_LOSS)
+            if merit > best:
+                best, best_gain, best_count = merit, gain, count
+                # A child that costs no entropy is beaten only by one that gains more.
+                bar = gain if loss <= LEAST_LOSS else 0.0
+                _copy(child.changes, workspace.winner, count)
+        if best_count:
+            _copy(workspace.winner, child.changes, best_count)
+            adopt(metric, pool, a, child, best_count)
+            adopted += 1
+            lengths[a] -= best_gain
+            if best_gain > 0.01 * lengths[a]:  # the difference may have lost its last digits
+                lengths[a] = tour_length(metric, pool.order[a])
+    return len(pairs), made, adopted
+
+
+@kernel(inline=True, allocates=False)
+def _next_largest(bounds: Ints, centres: Ints, at: int, count: int) -> int:
+    """One step of a selection sort of the cycles, largest first."""
+    most = 0
+    for i in range(at, count):
+        size = bounds[centres[i] + 1] - bounds[centres[i]]
+        if size > most:
+            most, centres[at], centres[i] = size, centres[i], centres[at]
+    return int(centres[at])
+
+
+@kernel(inline=True, allocates=False)
+def _assemble(
+    metric: Metric, cycles: Cycles, chosen: Ints, taken: int, changes: Array
+) -> tuple[int, float]:
+    """Write an E-set as changes. Return their number, and the gain before any repair."""
+    cities, bounds = cycles.cities, cycles.bounds
+    count, gain = 0, 0.0
+    for i in range(taken):
+        low, high = bounds[chosen[i]], bounds[chosen[i] + 1]
+        if count + (high - low) // 2 > MAX_CHANGES:
+            return 0, -np.inf
+        first, before = count, cities[high - 1]
+        for at in range(low, high, 2):
+            a, b = cities[np.uint32(at)], cities[np.uint32(at + 1)]
+            gain += distance(metric, a, b) - distance(metric, before, a)
+            row = np.uint32(count)
+            changes[row, A], changes[row, B], changes[row, NEXT] = a, b, count + 1
+            count, before = count + 1, b
+        changes[count - 1, NEXT] = first
+    return count, gain
+
+
+@kernel(inline=True, allocates=False)
+def _copy(source: Array, target: Array, count: int) -> None:
+    for k in range(count):
+        target[k, A], target[k, B], target[k, NEXT] = source[k, A], source[k, B], source[k, NEXT]

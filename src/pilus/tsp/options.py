@@ -1,0 +1,74 @@
+"""The options of `solve`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from pilus.api.options import RunOptions
+from pilus.errors import InputError, check_count, check_counts, check_option
+from pilus.options import flag
+
+
+@dataclass(frozen=True)
+class TourOptions(RunOptions):
+    """The arguments of `solve`, and the flags of `pilus tsp`.
+
+    Parameters
+    ----------
+    data
+        A TSPLIB file; or a table of points (x and y, or latitude and longitude) or of distances.
+        In Python also a DataFrame, rows of 2 or 3 coordinates, or a symmetric matrix. A square
+        array of 2 or 3 rows is a matrix only if its diagonal is zero.
+    metric
+        "euclidean", "great-circle" (kilometres, from latitude and longitude in degrees),
+        "matrix", or TSPLIB's rounded "EUC_2D", "CEIL_2D", "ATT" and "GEO". By default the data
+        decides.
+    columns
+        The table's columns of coordinates, where their names do not tell.
+    names
+        The table's column of names, or in Python the names. By default, numbers from 1.
+    start
+        The city at which an open path starts: its name or TSPLIB number, or in Python its index.
+    end
+        The city at which it ends. The same city as the start gives a closed tour from there.
+    open_path
+        An open path with both ends free.
+    initial
+        A tour to start from: a TSPLIB tour file, or in Python indices from 0.
+    algorithm
+        "eax", or "plain" for a GA with order crossover and swaps.
+    population
+        The members of each dish. By default eax has some 350 in all, or what the time allows.
+    offspring
+        The children of each pair; for "plain", of a generation.
+    dishes
+        Separate populations, which workers run side by side.
+    transfer
+        Move paths between the dishes.
+    """
+
+    data: Any = field(metadata=flag(Path, stored=False))
+    _: KW_ONLY
+    metric: str | None = None
+    columns: Sequence[str] | None = field(default=None, metadata=flag(list[str], stored=False))
+    names: str | Sequence[str] | None = field(default=None, metadata=flag(str, stored=False))
+    start: int | str | None = field(default=None, metadata=flag(str))
+    end: int | str | None = field(default=None, metadata=flag(str))
+    open_path: bool = field(default=False, metadata=flag(alias="--open", stored=False))
+    initial: Any = field(default=None, metadata=flag(Path))
+    algorithm: str = "eax"
+    population: int | None = None
+    offspring: int | None = None
+    dishes: int = 1
+    transfer: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_option("algorithm", self.algorithm, ("eax", "plain"))
+        check_count("dishes", self.dishes)
+        check_counts(self, population=2, offspring=1)
+        if self.transfer and self.dishes < 2:
+            raise InputError("transfer needs 2 dishes or more")

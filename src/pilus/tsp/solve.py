@@ -1,0 +1,84 @@
+"""`pilus.tsp.solve` and `pilus.tsp.length`."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+from pilus.api.run import run_plan, settings_of
+from pilus.engine.runner import Timing
+from pilus.errors import InputError
+from pilus.formats import tsplib
+from pilus.formats.text import read_text
+from pilus.numerics.arrays import Ints
+from pilus.numerics.jit import clock
+from pilus.options import front_door
+from pilus.tsp.data.cities import cities_of
+from pilus.tsp.options import TourOptions
+from pilus.tsp.plan import REVISIONS, Stages
+from pilus.tsp.result import TourResult, legs_of, total
+from pilus.tsp.search.space import Tours, checked_tour
+
+WRITING_SECONDS = 4.5e-6
+"""For each city, over all the files of a result."""
+
+
+@front_door(TourOptions)
+def solve(options: TourOptions) -> TourResult:
+    """Find a shortest closed tour, or open path, through some cities."""
+    start, end, open_path = options.start, options.end, options.open_path
+    cities = cities_of(options.data, options.metric, options.columns, options.names)
+    began = clock()
+    first = None if start is None else cities.find("start", start)
+    last = None if end is None else cities.find("end", end)
+    closed = first == last and (first is not None or not open_path)
+    if closed and open_path:
+        raise InputError("an open path cannot end at its start; leave one of the two out")
+    tour = None if options.initial is None else _tour(options.initial, len(cities))
+    space = Tours.of(cities, closed, first, last)
+    plan = Stages(space, options, None if tour is None else space.encode([tour]))
+    # A population that was sized to the time is no setting, so a run resumes with more time.
+    settings = settings_of(
+        options, REVISIONS[options.algorithm], cities=cities.values, metric=cities.metric,
+        closed=closed, start=first, end=last, initial=tour,
+    )  # fmt: skip
+    timing = Timing(began, WRITING_SECONDS * len(cities))
+    found = run_plan(plan, settings, options, plan.usual_stops, timing)
+    best = plan.quick_tour(found.state) if found.best is None else found.best
+    legs = legs_of(cities, best, closed)
+    return TourResult.of(
+        found, best=best, fitness=total(legs), cities=cities, closed=closed, legs=legs
+    )
+
+
+def length(
+    data: Any,
+    tour: Any,
+    *,
+    metric: str | None = None,
+    columns: Sequence[str] | None = None,
+    open_path: bool = False,
+) -> float:
+    """The length of a tour, given as indices from 0 or a TSPLIB tour file.
+
+    Parameters
+    ----------
+    data, metric, columns
+        As for `solve`.
+    tour
+        The cities in the order of visit.
+    open_path
+        Leave out the leg from the last city back to the first.
+    """
+    cities = cities_of(data, metric, columns)
+    return total(legs_of(cities, _tour(tour, len(cities)), not open_path))
+
+
+def _tour(tour: Any, count: int) -> Ints:
+    if not isinstance(tour, str | os.PathLike):
+        return checked_tour(tour, count)
+    found = tsplib.parse_tour(read_text(tour, tsplib.MAX_CHARACTERS), os.fspath(tour))
+    if len(found) != count:
+        raise InputError(f"{tour} is a tour of {len(found):,} cities, and there are {count:,}")
+    return found
