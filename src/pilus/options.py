@@ -19,6 +19,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 R = TypeVar("R")
 
+_EVERY_SEARCH = "pilus.api.options", "pilus.engine.stops", "pilus.engine.execution"
 _SECTION = r"^(?:{})\n-+\n((?:\w.*\n(?!-)|    .*\n)*)"
 _ENTRY = re.compile(r"^(\w.*)\n((?:    .*\n)+)", re.MULTILINE)
 
@@ -55,11 +56,13 @@ def flag(kind: Any = None, *, stored: bool = True, **details: Any) -> dict[str, 
 
 
 def own_fields(options: Any) -> list[dataclasses.Field[Any]]:
-    """The fields of an options class, or of one of its objects, that its own module declares."""
+    """The fields of an options class or object, less those that every search has."""
     kind = options if isinstance(options, type) else type(options)
-    bases = [base for base in kind.__mro__ if base.__module__ == kind.__module__]
+    bases = [base for base in kind.__mro__ if base.__module__ not in _EVERY_SEARCH]
     fields = {field.name: field for field in dataclasses.fields(kind)}
-    return [fields[name] for base in bases for name in base.__annotations__ if name in fields]
+    return [
+        fields[name] for base in bases for name in inspect.get_annotations(base) if name in fields
+    ]
 
 
 def values_of(options: Any, kind: Any) -> dict[str, Any]:

@@ -83,7 +83,7 @@ def test_headers(text, names, last):
         ("a,b\n1,2\n3,4,5\n6,7\n", "row 3: 3 fields"),
         ("a,b\n1,2,3\n3,4,5\n", "2 names stand above"),
         ("a\tb\n1\t1,234\n2\t12\n", "decimals or thousands"),
-        ("a;b\n1,5;1.234\n2;12\n", "decimals or thousands"),
+        ("a;b\n1;1.234\n2;12\n", "--decimal"),
         ("b\n1,5\n2,5\n3,25\n", "one column with decimal commas"),
         ("a,c\n1,2\n", "no column 'b'; its columns are a, c"),
         ("b,b\n1,2\n", "2 columns 'b'"),

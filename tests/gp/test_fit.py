@@ -9,6 +9,7 @@ from pilus import FitnessError, InputError, gp
 from pilus.gp.data.dataset import load
 from pilus.gp.data.observations import make_observations
 from pilus.gp.formula import algebra
+from pilus.gp.interpreter.trees import subtree_start
 from pilus.gp.options import FitOptions
 from pilus.gp.sums.bounds import HIGH, LOW, bound
 
@@ -46,7 +47,7 @@ def test_the_kernels_error_and_intervals_match_numpy():
         design = design / np.abs(design).max(axis=0) * root[:, None]
         least = np.linalg.norm(design @ np.linalg.lstsq(design, y * root)[0] - y * root)
         assert score == pytest.approx(least, rel=0.01)
-        start = gp.trees.subtree_start(tree, len(tree))
+        start = subtree_start(tree, len(tree))
         assert bound(tree, start, len(tree), fitness.scales.box, known := np.empty((len(tree), 6)))
         assert known[-1, LOW] - 1e-6 <= terms[-1].min() <= terms[-1].max() <= known[-1, HIGH] + 1e-6
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from typing import Any
 
 from numpy.typing import ArrayLike
@@ -44,7 +45,8 @@ class Optimizer:
         fitness.noisy, fitness.constrained = bool(options.noisy), options.constrained
         fitness.signs, fitness.external = signs_of(options.direction or "minimize"), True
         fitness.repeatable = fitness.compiled = False
-        self._runner, self._stops = prepare(self._space, fitness, options, {})
+        quiet = dataclasses.replace(options, progress=False)  # the terminal is the user's
+        self._runner, self._stops = prepare(self._space, fitness, quiet, {})
         self._reference = front.as_reference(options.reference, fitness.objectives)
         self._dish: Dish | None = None
         self._waiting: tuple[Genes, Ints] | None = None

@@ -14,7 +14,7 @@ from sklearn.model_selection import check_cv
 from sklearn.utils import _safe_indexing, check_random_state, get_tags, indexable
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from pilus.api.estimators import Conventions, workers_of
+from pilus.api.estimators import Conventions, uninterrupted, workers_of
 from pilus.api.optimize import optimize
 from pilus.api.subsets import SubsetSearch
 from pilus.engine.stops import Stops
@@ -111,7 +111,8 @@ class FeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):  # type
         fitness = _CrossValidation(self.estimator, scorer, X, y, list(cv.split(X, y, groups)))
         most = min(self.max_features or size, size)
         try:
-            self.result_ = result = optimize(
+            self.result_ = result = uninterrupted(
+                optimize,
                 Problem(fitness, Bits(size), ("maximize", "minimize")),
                 algorithm=SubsetSearch(self.population, most, self.max_evaluations),
                 max_evaluations=self.max_evaluations,

@@ -55,7 +55,9 @@ def _arguments(options: Any, field: dataclasses.Field[Any], doc: str) -> Iterato
     flag: Flag = field.metadata.get("flag", Flag())
     kind, default = flag.kind, field.default
     if kind is None:  # only this annotation is evaluated, since others may name heavy modules
-        owner = next(base for base in options.__mro__ if field.name in base.__annotations__)
+        owner = next(
+            base for base in options.__mro__ if field.name in inspect.get_annotations(base)
+        )
         holder = SimpleNamespace(__annotations__={"kind": field.type})
         kind = get_type_hints(holder, vars(sys.modules[owner.__module__]))["kind"]
     details: dict[str, Any] = {"name": flag.name or None, "alias": flag.alias or None}

@@ -16,6 +16,7 @@ from pilus.cli.options import COMMON, LIMITS, Common, Limits
 from pilus.cli.session import search, session
 from pilus.engine.stops import Stops
 from pilus.errors import InputError
+from pilus.formats.options import TableOptions
 from pilus.gp.options import FitOptions, RepeatsOptions
 
 app = App(name="gp", help="Fit a formula to a table by genetic programming.")
@@ -40,8 +41,9 @@ def fit(*, limits: FitLimits = FIT_LIMITS, common: Common = COMMON, **given: Any
 
 
 @app.command
+@with_flags(TableOptions)
 def predict(
-    model: Path, table: Path, /, *, out: Path | None = None, overwrite: bool = False
+    model: Path, table: Path, /, *, out: Path | None = None, overwrite: bool = False, **given: Any
 ) -> int:
     """Print a model's prediction for each row of a table, as CSV. Columns are matched by name.
 
@@ -64,7 +66,7 @@ def predict(
 
     if out and (out.is_dir() or (out.exists() and not overwrite)):
         raise InputError(f"{out} exists; name another file, or add --overwrite")
-    fitted, rows = load_model(model), open_columns(table)
+    fitted, rows = load_model(model), open_columns(table, TableOptions(**given))
     outputs = fitted.outputs(rows)
     found: dict[str, Any] = {"name": rows.text("name")} if isinstance(rows, Columns) else {}
     found["prediction"] = outputs[0].tolist()

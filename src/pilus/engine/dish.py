@@ -114,7 +114,7 @@ class Dish:
         """Run steps until a batch is waiting, a step reports `Work`, or none is left."""
         while self.step < len(steps):
             reply = self.due or steps[self.step](self)
-            if type(reply) is Tasks:
+            if reply is not None and type(reply) is Tasks:
                 self.due = reply
                 self.tasks = state = self.tasks or TaskState()
                 run_tasks(reply, state)

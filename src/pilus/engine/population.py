@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
@@ -14,15 +14,8 @@ from pilus.numerics.jit import kernel
 from pilus.numerics.pareto import pareto_key
 
 Genes: TypeAlias = tuple[Array, ...]
-
-
-class Scored(NamedTuple):
-    """A population of one gene array, in the form that a kernel takes."""
-
-    genes: Array
-    scores: Floats
-    violation: Floats
-    changed: Flags
+Scored: TypeAlias = tuple[Array, Floats, Floats]
+"""A population of one gene array as a kernel takes it: genes, scores and violation."""
 
 
 @dataclass(slots=True, eq=False)
@@ -69,7 +62,7 @@ class Population:
 
     def arrays(self) -> Scored:
         """Views of the first gene array and of what is known of it."""
-        return Scored(self.genes[0], self.scores, self.violation, self.changed)
+        return self.genes[0], self.scores, self.violation
 
     def take(self, rows: Ints | Sequence[int]) -> Population:
         """Copy some rows into a new population."""

@@ -164,6 +164,8 @@ class Runner:
         left = self._limit - state.seconds
         if left <= 0 and loop.has_answer:
             loop.reason = loop.reason or "max_time"
+        elif left <= 0 and self._shared and self._shared.pool.empty:
+            raise FitnessError("max_time has passed, and the cluster still has no worker")
         if (
             self._bar is None
             and state.seconds > TICK_SECONDS
@@ -195,7 +197,8 @@ class Runner:
         try:
             checkpoint.save(self.path, self.loop.state, self.settings, outline(self.loop.search))
         except OSError as error:
-            message = f"could not write {self.path} ({error}); the last good checkpoint stands"
+            left = "the last good one stands" if self.path.exists() else "the run goes on without"
+            message = f"could not write the checkpoint {self.path} ({error.strerror}); {left}"
             warnings.warn(message, RuntimeWarning, stacklevel=2)
         now = perf_counter()
         self._save_due = now + max(CHECKPOINT_SECONDS, CHECKPOINT_COST_RATIO * (now - began))

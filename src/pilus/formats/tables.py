@@ -6,27 +6,27 @@ import csv
 import math
 import os
 import re
-from array import array
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain, islice
 
 import numpy as np
 
 from pilus.errors import InputError
+from pilus.formats.cells import NumberColumn, reading, settle
+from pilus.formats.options import AS_FOUND, TableOptions
 from pilus.formats.text import MAX_CHARACTERS, read_text, text_parts
+from pilus.formats.xlsx import read_sheet
 from pilus.numerics.arrays import Floats, Ints
 
 MAX_COLUMNS = 20_000
-MAX_SHEET_BYTES = 2**29
 _SEPARATORS = "\t", ";", ",", "|", " "
 _HELD_BYTES = 2**24
 """A larger file is not kept in memory, and is read again when its text is asked for."""
 _HEAD = 60
 _CHUNK_CELLS = 2**16
-_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _SUMMARY = re.compile(r"\s*((grand )?totals?|sum|mean|average)\W*", re.IGNORECASE)
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "."}
 
@@ -53,7 +53,7 @@ class Table:
     headed: bool
     lines: Ints
     _values: list[Floats]
-    _marks: list[set[str]]
+    _faults: list[str]
     _rows: Callable[[], Iterator[Row]]
 
     def __len__(self) -> int:
@@ -64,15 +64,22 @@ class Table:
         if isinstance(column, int):
             return column
         wanted = column.strip()
-        found = [i for i, name in enumerate(self.names) if name == wanted] or [
-            i for i, name in enumerate(self.names) if name.casefold() == wanted.casefold()
-        ]
+        found = self._places.get(wanted) or self._places.get((wanted.casefold(),), [])
         if len(found) > 1:
             raise InputError(f"{self.source} has {len(found)} columns {column!r}; rename one")
         if not found:
             known = ", ".join(self.names[:40]) + ", ..." * (len(self.names) > 40)
             raise InputError(f"{self.source} has no column {column!r}; its columns are {known}")
         return found[0]
+
+    @cached_property
+    def _places(self) -> dict[object, list[int]]:
+        """The places of each name; and, under a tuple, of each name in any letter case."""
+        places: dict[object, list[int]] = {}
+        for place, name in enumerate(self.names):
+            for key in name, (name.casefold(),):
+                places.setdefault(key, []).append(place)
+        return places
 
     def number_share(self, column: str | int) -> float:
         """The share of a column's cells that are numbers."""
@@ -89,16 +96,8 @@ class Table:
             if cell.lower() in _MISSING:
                 fault = "the value is missing; fill it in"
             raise InputError(f"{self.where(row, place)}: {fault} or remove the row")
-        marks, everywhere = self._marks[place], set().union(*self._marks)
-        for mark, other in ",.", ".,":
-            doubtful = f"{mark}?" in marks and mark not in everywhere
-            if doubtful and (mark == "," or other in everywhere):
-                raise InputError(
-                    f"{self.source}, column {name!r}: in numbers like 1{mark}234 the {mark!r} "
-                    "may mark decimals or thousands; save them as 1234 or with a decimal point"
-                )
-        if marks & {",", ",?"} and marks & {".", ".?"}:
-            raise InputError(f"{self.source}, column {name!r} mixes '.' and ','; use one of them")
+        if self._faults[place]:
+            raise InputError(f"{self.source}, column {name!r} {self._faults[place]}")
         return values
 
     def text(self, column: str | int) -> list[str]:
@@ -119,25 +118,27 @@ class Table:
         return f"{self.source}, row {self.lines[row]}, column {self.names[self.find(column)]!r}"
 
 
-def read_table(path: str | os.PathLike[str]) -> Table:
-    """Read a text table, compressed or not, or the first sheet of an xlsx file."""
+def read_table(path: str | os.PathLike[str], how: TableOptions = AS_FOUND) -> Table:
+    """Read a text table, compressed or not, or a sheet of an xlsx file."""
     source = os.fspath(path)
     if source.lower().endswith((".xlsx", ".xlsm")):
-        return _table(source, partial(iter, _sheet(source)))
+        return _table(source, partial(iter, read_sheet(source, how.sheet)), "\t", how.decimal)
     if source.lower().endswith((".xls", ".ods")):
         raise InputError(f"{source} is in a format that Pilus does not read; save as xlsx or CSV")
     if os.path.isfile(source) and _HELD_BYTES < os.path.getsize(source) < MAX_CHARACTERS:
-        return _parse(next(text_parts(source))[: 2**22], partial(text_parts, source), source)
-    return parse_table(read_text(path), source)
+        return _parse(next(text_parts(source))[: 2**22], partial(text_parts, source), source, how)
+    return parse_table(read_text(path), source, how)
 
 
-def parse_table(text: str, source: str) -> Table:
+def parse_table(text: str, source: str, how: TableOptions = AS_FOUND) -> Table:
     """Read a table from text. `source` names it in messages."""
-    return _parse(text[: 2**22], partial(iter, [text]), source)
+    return _parse(text[: 2**22], partial(iter, [text]), source, how)
 
 
-def _parse(text: str, parts: Parts, source: str) -> Table:
+def _parse(text: str, parts: Parts, source: str, how: TableOptions) -> Table:
     """Tell the separator from `text`, the file's start, and read all its parts."""
+    if how.sheet is not None:
+        raise InputError(f"{source} is no xlsx file, so it has no sheets; leave out the sheet")
     head: Parts = partial(iter, [text])
 
     def evenness(separator: str) -> float:
@@ -153,8 +154,13 @@ def _parse(text: str, parts: Parts, source: str) -> Table:
     if 2 * most <= len(list(islice(_split(head, separator, source, strict=False), _HEAD))):
         separator = "\t"  # one column
     if separator == "," and re.fullmatch(r"\s*[^\n,]+(\s*\n-?\d+(,\d+)?)+\s*", text[:2000] + "0"):
-        raise InputError(f"{source} may be one column with decimal commas; use decimal points")
-    return _table(source, partial(_split, parts, separator, source), separator == ";")
+        if how.decimal is None:
+            raise InputError(
+                f"{source} may be one column with decimal commas; say --decimal comma if it is, "
+                "or else give each column a name"
+            )
+        separator = "\t"
+    return _table(source, partial(_split, parts, separator, source), separator, how.decimal)
 
 
 def _split(parts: Parts, separator: str, source: str, strict: bool = True) -> Iterator[Row]:
@@ -183,34 +189,10 @@ def _split(parts: Parts, separator: str, source: str, strict: bool = True) -> It
             raise InputError(f"{source}, row {last + 1}: {error}; is a quote left open?") from None
 
 
-def _sheet(source: str) -> list[Row]:
-    import zipfile
-
-    import openpyxl
-
-    try:
-        with zipfile.ZipFile(source) as archive:
-            if sum(entry.file_size for entry in archive.infolist()) > MAX_SHEET_BYTES:
-                raise ValueError(f"it unpacks to over {MAX_SHEET_BYTES:,} bytes")
-        book = openpyxl.load_workbook(source, read_only=True, data_only=True)
-        try:
-            sheet = book.worksheets[0]
-            sheet.reset_dimensions()
-            rows = [
-                (line, ["" if cell is None else str(cell) for cell in cells])
-                for line, cells in enumerate(sheet.iter_rows(values_only=True), 1)
-                if any(cell is not None and str(cell).strip() for cell in cells)
-            ]
-        finally:
-            book.close()
-    except Exception as error:  # openpyxl lets out whatever its zip and XML readers raise
-        raise InputError(f"cannot read {source} as xlsx: {error}; save it as CSV") from None
-    width = max((len(cells) for _, cells in rows), default=0)
-    return [(line, cells + [""] * (width - len(cells))) for line, cells in rows]
-
-
-def _table(source: str, rows: Callable[[], Iterator[Row]], commas: bool = False) -> Table:
-    """Gather the columns. With `commas`, a comma in a number is sure to be a decimal mark."""
+def _table(
+    source: str, rows: Callable[[], Iterator[Row]], separator: str, decimal: str | None
+) -> Table:
+    """Gather the columns."""
     header, first, width, left = _layout(source, list(islice(rows(), _HEAD)))
     if width > MAX_COLUMNS:
         raise InputError(f"{source} has {width:,} columns, over the limit of {MAX_COLUMNS:,}")
@@ -224,24 +206,38 @@ def _table(source: str, rows: Callable[[], Iterator[Row]], commas: bool = False)
                 )
             yield line, cells[left:] if left else cells
 
-    parts = [array("d") for _ in range(left, width)]
-    marks: list[set[str]] = [set() for _ in parts]
+    parts = [NumberColumn() for _ in range(left, width)]
     lines, reading = [], body()
     while chunk := list(islice(reading, max(_CHUNK_CELLS // width, 16))):
         numbers, cells = zip(*chunk, strict=True)
         lines.append(np.array(numbers, np.int64))
-        for part, seen, column in zip(parts, marks, zip(*cells, strict=False), strict=False):
-            part.frombytes(_numbers(column, seen).tobytes())
+        for part, column in zip(parts, zip(*cells, strict=False), strict=False):
+            part.extend(column)
     if not lines:
         raise InputError(f"{source} has a header and no rows")
-    if len(cells) > 1 and _SUMMARY.fullmatch(cells[-1][0]) and cells[-1][0] != cells[-2][0]:
-        raise InputError(f"{source}, row {numbers[-1]} sums up the others; remove it")
-    for seen in marks if commas else ():
-        seen |= {","} if ",?" in seen else set()
+    values, faults = settle(parts, separator, decimal)
+    labelled = len(cells) > 1 and _SUMMARY.fullmatch(cells[-1][0]) and cells[-1][0] != cells[-2][0]
+    if labelled or _ends_in_sums(values, cells[-1]):
+        raise InputError(
+            f"{source}, row {numbers[-1]} sums up the others; remove it, or if it is data "
+            "move it up"
+        )
     names = [cell.strip() for cell in header[left:width]] or [""] * len(parts)
     names = [name or f"column{place}" for place, name in enumerate(names, 1)]
-    values = [np.frombuffer(part) for part in parts]
-    return Table(source, names, bool(header), np.concatenate(lines), values, marks, body)
+    return Table(source, names, bool(header), np.concatenate(lines), values, faults, body)
+
+
+def _ends_in_sums(values: list[Floats], last: list[str]) -> bool:
+    """Whether the last row holds its columns' sums: in most, or in any beside an empty cell."""
+    filled = [column for column in values if np.isfinite(column[-1])]
+    sums = 0
+    for column in filled:
+        above = np.nan_to_num(column[:-1], posinf=0, neginf=0)
+        if np.count_nonzero(above) >= 3 and abs(column[-1] - above.sum()) <= 1e-3 * abs(column[-1]):
+            # A sum may be rounded, but a series that doubles is off by its whole first value.
+            sums += abs(column[-1] - above.sum()) < 0.5 * np.abs(above[above != 0]).min()
+    blank = not all(cell.strip() for cell in last[: len(values)])
+    return sums >= (1 if blank else max(2, len(filled) / 2))
 
 
 def _layout(source: str, head: list[Row]) -> tuple[list[str], int, int, int]:
@@ -249,7 +245,7 @@ def _layout(source: str, head: list[Row]) -> tuple[list[str], int, int, int]:
     if not head:
         raise InputError(f"{source} is empty")
     filled = [[i for i, cell in enumerate(cells) if cell.strip()] for _, cells in head]
-    kinds = [[math.isfinite(_number(cell)) for cell in cells] for _, cells in head]
+    kinds = [[math.isfinite(reading(cell).value) for cell in cells] for _, cells in head]
     usual = Counter(places[-1] + 1 for places in reversed(filled)).most_common(1)[0][0]
     left = min(places[0] for places in filled if places[-1] + 1 >= usual)
     fields = Counter(len(cells) for _, cells in reversed(head)).most_common(1)[0][0]
@@ -284,28 +280,3 @@ def _layout(source: str, head: list[Row]) -> tuple[list[str], int, int, int]:
             "fields; give each column one name"
         )
     return [], start, width, left
-
-
-def _number(cell: str) -> float:
-    try:
-        return float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-").replace("_", "?"))
-    except ValueError:
-        return math.nan
-
-
-def _numbers(cells: Sequence[str], marks: set[str]) -> Floats:
-    """Cells as numbers or NaN. Their decimal marks go in `marks`, with "?" if like 1,234."""
-    joined = "".join(cells)
-    try:
-        values = np.fromiter(map(_number if "_" in joined else float, cells), float, len(cells))
-    except ValueError:
-        known = {cell: _number(cell) for cell in set(cells)}
-        values = np.fromiter(map(known.__getitem__, cells), float, len(cells))
-    for mark in ",.":
-        if mark in joined and mark not in marks:
-            for cell, value in zip(cells, values, strict=True):
-                if mark in cell and value == value:
-                    marks.add(f"{mark}?" if _GROUPED.fullmatch(cell.strip()) else mark)
-                    if mark in marks:
-                        break
-    return values

@@ -11,7 +11,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from pilus.api.estimators import Conventions, workers_of
+from pilus.api.estimators import Conventions, uninterrupted, workers_of
 from pilus.gp.data.losses import probabilities, winners
 from pilus.gp.fitting import fit
 from pilus.gp.options import FitOptions
@@ -30,8 +30,9 @@ class _Symbolic(BaseEstimator):  # type: ignore[misc]
         if not isinstance(seed, Integral):
             seed = check_random_state(seed).randint(2**31)
         names = getattr(self, "feature_names_in_", None)
-        self.result_ = fit(
-            x, y, task=task, columns=None if names is None else list(names), weights=sample_weight,
+        self.result_ = uninterrupted(
+            fit, x, y, task=task, columns=None if names is None else list(names),
+            weights=sample_weight,
             class_weight=class_weight, seed=int(seed), workers=workers_of(self.n_jobs),
             progress=False, **{name: getattr(self, name) for name in (*_SETTINGS, *_STOPS)},
         )  # fmt: skip

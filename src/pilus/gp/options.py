@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from pilus.api.options import RunOptions
 from pilus.errors import InputError, check_counts
+from pilus.formats.options import TableOptions
 from pilus.options import flag
 
 if TYPE_CHECKING:
@@ -42,7 +43,7 @@ _TARGET = flag(str, name="--target")
 
 
 @dataclass(frozen=True)
-class FitOptions(RunOptions):
+class FitOptions(TableOptions, RunOptions):
     """The arguments of `fit`, the flags of `pilus gp fit`, and the estimators' parameters.
 
     Parameters
@@ -113,9 +114,14 @@ class FitOptions(RunOptions):
     dishes: int | None = None
     transfer_every: int | None = None
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.timeout is not None:
+            raise InputError("a fit cannot give up on one call, so leave out timeout; use max_time")
+
 
 @dataclass(frozen=True)
-class RepeatsOptions:
+class RepeatsOptions(TableOptions):
     """The arguments of `repeats`, and the flags of `pilus gp repeats`.
 
     Parameters

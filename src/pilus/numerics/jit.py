@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import os
+import signal
 import sys
+import threading
 import time
 from collections.abc import Callable
 from typing import Any, TypeVar, overload
@@ -56,10 +58,38 @@ def kernel(
             if function.__module__.startswith("pilus.") and "." not in function.__qualname__:
                 # Pickled by name, a kernel is found in a worker's cache, not compiled again.
                 compiled.__reduce_ex__ = lambda protocol: function.__name__
+            compiled.compile = _holding_ctrl_c(compiled.compile)
             compiled._cache = KernelCache(compiled)
         return compiled
 
     return compile_lazily if function is None else compile_lazily(function)
+
+
+def _holding_ctrl_c(load: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """Make Ctrl-C wait until a kernel is loaded or compiled. A second one does not wait.
+
+    LLVM calls back into Python, and an exception that is raised there is lost.
+    """
+
+    def held(signature: Any) -> Any:
+        usual, pressed = signal.getsignal(signal.SIGINT), []
+        if not callable(usual) or threading.current_thread() is not threading.main_thread():
+            return load(signature)
+
+        def note(number: int, frame: Any) -> None:
+            signal.signal(signal.SIGINT, usual)
+            pressed.append(frame)
+
+        signal.signal(signal.SIGINT, note)
+        try:
+            return load(signature)
+        finally:
+            if pressed:
+                usual(signal.SIGINT, pressed[0])
+            else:
+                signal.signal(signal.SIGINT, usual)
+
+    return held
 
 
 class _Compilations(event.Listener):

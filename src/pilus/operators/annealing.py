@@ -102,7 +102,7 @@ def _walk(
 
     A row of `yields` holds a move's recent gains and batches.
     """
-    (genes, scores, violation, _), (trials, trial_scores, trial_violation, _) = members, brood
+    (genes, scores, violation), (trials, trial_scores, trial_violation) = members, brood
     now = violation[0], scores[0, 0]
     then, best, taken = (past[slot, _VIOLATION], past[slot, _SCORE]), now, -1
     for row in range(len(trials)):

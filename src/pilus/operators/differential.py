@@ -103,7 +103,7 @@ def _trials(
 @kernel
 def _survive(members: Scored, brood: Scored, forgiven: float, means: Floats, drawn: Floats) -> bool:
     """Keep each trial that is no worse, adapt the means, and say whether the members are level."""
-    (genes, scores, violation, _), (trials, trial_scores, trial_violation, _) = members, brood
+    (genes, scores, violation), (trials, trial_scores, trial_violation) = members, brood
     wins, lengths, squares, shares, level = 0, 0.0, 0.0, 0.0, True
     for row in range(len(genes)):
         old = max(violation[row], forgiven), scores[row, 0]

@@ -9,11 +9,12 @@ from typing import Any
 
 from pilus.api.options import RunOptions
 from pilus.errors import InputError, check_count, check_counts, check_option
+from pilus.formats.options import TableOptions
 from pilus.options import flag
 
 
 @dataclass(frozen=True)
-class TourOptions(RunOptions):
+class TourOptions(TableOptions, RunOptions):
     """The arguments of `solve`, and the flags of `pilus tsp`.
 
     Parameters

@@ -20,7 +20,7 @@ from pilus.tsp.plan import REVISIONS, Stages
 from pilus.tsp.result import TourResult, legs_of, total
 from pilus.tsp.search.space import Tours, checked_tour
 
-WRITING_SECONDS = 4.5e-6
+WRITING_SECONDS = 5.5e-6
 """For each city, over all the files of a result."""
 
 
@@ -28,7 +28,7 @@ WRITING_SECONDS = 4.5e-6
 def solve(options: TourOptions) -> TourResult:
     """Find a shortest closed tour, or open path, through some cities."""
     start, end, open_path = options.start, options.end, options.open_path
-    cities = cities_of(options.data, options.metric, options.columns, options.names)
+    cities = cities_of(options.data, options.metric, options.columns, options.names, options)
     began = clock()
     first = None if start is None else cities.find("start", start)
     last = None if end is None else cities.find("end", end)

@@ -9,17 +9,19 @@ import sys
 import threading
 import time
 import uuid
+import warnings
 from collections import deque
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import (
     FIRST_COMPLETED,
     BrokenExecutor,
+    CancelledError,
     Executor,
     Future,
     ThreadPoolExecutor,
     wait,
 )
-from contextlib import closing
+from contextlib import closing, contextmanager
 from functools import cached_property
 from typing import Any
 
@@ -30,6 +32,9 @@ from pilus.errors import FitnessError, InputError
 
 POLL_SECONDS = 0.1
 LOST = "the worker died each time that it ran this task"
+COUNT_SECONDS = 2.0
+_SCHEDULER_LOST = "the Dask scheduler was lost, or it cancelled the run's tasks"
+_CUT_OFF = CancelledError, OSError, RuntimeError
 _RERUNS = 3
 _ALWAYS_SENT_BYTES = 2**15
 _JOBS_KEPT = 4
@@ -83,16 +88,26 @@ class Pool:
         )
         self._counted = -float("inf")
         self._slots = self._workers
+        self._client: Any = getattr(self._given, "_client", None)
+        self.empty = False
+        """Whether it is a Dask cluster that had no worker when it was last asked."""
 
     @property
     def slots(self) -> int:
         """How many tasks can run at once. A cluster is asked now and then, as it may grow."""
-        if self._given is not None and self._workers == 1 and time.monotonic() > self._counted + 5:
-            if client := getattr(self._given, "_client", None):
-                self._slots = max(1, sum(client.nthreads().values()))
-            else:
-                self._slots = getattr(self._given, "_max_workers", None) or worker_count(-1)
-            self._counted = time.monotonic()
+        if self._given is None or time.monotonic() < self._counted + COUNT_SECONDS:
+            return self._slots
+        if self._client:
+            with _scheduler_watched():
+                slots, waited = sum(self._client.nthreads().values()), self.empty
+            self.empty = not slots
+            if self.empty and waited:
+                message = "the Dask cluster has no workers; waiting for one to join"
+                warnings.warn(message, RuntimeWarning, stacklevel=2)
+        else:
+            slots = getattr(self._given, "_max_workers", None) or worker_count(-1)
+        self._slots = max(slots, 1) if self._workers == 1 else self._workers
+        self._counted = time.monotonic()
         return self._slots
 
     def run(self, job: Job, items: Sequence[Any]) -> Generator[tuple[int, Any] | None]:
@@ -112,7 +127,8 @@ class Pool:
                     queue.appendleft((len(deaths), False))
                     deaths.append(0)
                 # One death fails all tasks under way, so a suspect gets its last chance alone.
-                while queue and len(running) < 4 * self.slots:
+                slots = self.slots
+                while queue and len(running) < 4 * slots:
                     under_way = (queue[0][0], *running.values())
                     if running and any(deaths[index] == _RERUNS - 1 for index in under_way):
                         break
@@ -123,7 +139,10 @@ class Pool:
                     yield None
                 broken = False
                 for future in sorted(done, key=running.__getitem__):
-                    index, error = running.pop(future), future.exception()
+                    with _scheduler_watched():
+                        index, error = running.pop(future), future.exception()
+                        if self._client and isinstance(error, CancelledError):
+                            raise error
                     if isinstance(error, BrokenExecutor) and deaths[index] < _RERUNS - 1:
                         deaths[index] += 1
                         queue.appendleft((index, True))
@@ -170,6 +189,8 @@ class Pool:
         )
 
     def _submit(self, executor: Executor, job: Job, item: Any, whole: bool) -> Future[Any]:
+        if self._client and self._client.status != "running":
+            raise FitnessError(_SCHEDULER_LOST)
         try:
             if isinstance(executor, ThreadPoolExecutor):
                 return executor.submit(lambda: (job.function(item),))
@@ -180,6 +201,14 @@ class Pool:
             failed: Future[Any] = Future()
             failed.set_exception(error)
             return failed
+
+
+@contextmanager
+def _scheduler_watched() -> Iterator[None]:
+    try:
+        yield
+    except _CUT_OFF as error:
+        raise FitnessError(_SCHEDULER_LOST) from error
 
 
 def spread(

@@ -12,9 +12,11 @@ from typing import Any
 import numpy as np
 
 from pilus.errors import InputError, check_count
+from pilus.formats.cells import NumberColumn, reading, settle
 from pilus.formats.fasta import read_fasta
+from pilus.formats.options import AS_FOUND, TableOptions
 from pilus.formats.tables import Table, read_table
-from pilus.numerics.arrays import Floats, Ints
+from pilus.numerics.arrays import Array, Floats, Ints
 
 AMINO_ACIDS = "ACDEFGHIKLMNPQRSTVWY"
 CLASS_COLUMN = "class"
@@ -27,8 +29,9 @@ class Columns:
     source = "the data"
 
     def __init__(self, columns: Any) -> None:
-        self._columns = {str(name): np.asarray(columns[name]) for name in columns}
+        self._columns = {str(name): _undressed(np.asarray(columns[name])) for name in columns}
         self.names = list(self._columns)
+        self._places = {name: place for place, name in enumerate(self.names)}
         shapes = {column.shape for column in self._columns.values()}
         if len(shapes) != 1 or len(shape := shapes.pop()) != 1 or not shape[0]:
             raise InputError(
@@ -42,7 +45,7 @@ class Columns:
         if column not in self._columns:
             known = ", ".join(self.names[:40])
             raise InputError(f"the data has no column {column!r}; its columns are {known}")
-        return self.names.index(column)
+        return self._places[column]
 
     def number_share(self, column: str) -> float:
         values = self._columns[self.names[self.find(column)]]
@@ -76,13 +79,27 @@ class Columns:
         return f"the data, row {row} (from 0), column {column!r}"
 
 
+def _undressed(cells: Array) -> Array:
+    """A column of text such as 40% or $1,200 as numbers; any other as it is."""
+    if cells.dtype.kind not in "OU" or cells.ndim != 1 or not len(cells):
+        return cells
+    first = next((cell for cell in cells if isinstance(cell, str)), "")
+    if not (reading(first).unit or first.endswith("%")):
+        return cells
+    (column := NumberColumn()).extend(list(map(str, cells)))
+    (values,), (fault,) = settle([column], ",", None)
+    if fault:
+        raise InputError(f"the column of the data that holds {first!r} {fault}")
+    return values if np.isfinite(values).mean() > 0.5 else cells
+
+
 def is_path(data: Any) -> bool:
     """Whether `data` is a path, or a list of them."""
     first = data[0] if isinstance(data, list | tuple) and data else data
     return isinstance(first, str | os.PathLike)
 
 
-def open_columns(data: Any) -> Table | Columns:
+def open_columns(data: Any, how: TableOptions = AS_FOUND) -> Table | Columns:
     """From a table's path, FASTA files (each a class), a data frame or a dict of columns."""
     if not is_path(data):
         if not isinstance(data, Mapping) and not hasattr(data, "columns"):
@@ -92,7 +109,7 @@ def open_columns(data: Any) -> Table | Columns:
     if not all(map(_FASTA.search, paths)):
         if len(paths) > 1:
             raise InputError("give one table, or FASTA files named .fa, .faa or .fasta")
-        return read_table(paths[0])
+        return read_table(paths[0], how)
     names, classes, counts = [], [], []
     for path in paths:
         records = read_fasta(path)

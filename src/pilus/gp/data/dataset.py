@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import warnings
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -24,7 +23,6 @@ from pilus.gp.data.observations import Observations, as_matrix, make_observation
 from pilus.gp.options import FitOptions
 from pilus.numerics.arrays import Array, Flags
 
-_DRESSED = re.compile(r"[-+($€£ ]*\d+([,.'\s]\d{3})*([.,]\d+)?[%)$€£\s]*")
 _HELD = {"test", "holdout", "hold-out", "validation", "valid", "val", "1", "true", "yes"}
 
 
@@ -43,7 +41,7 @@ def load(options: FitOptions) -> Dataset:
     if options.task is not None:
         check_option("task", options.task, ("regression", "classification"))
     if y is None or isinstance(y, str):
-        whole, held, target = _from_columns(open_columns(data), y, options)
+        whole, held, target = _from_columns(open_columns(data, options), y, options)
     else:
         named = options.exclude or options.time or options.lags or isinstance(options.holdout, str)
         if named or is_path(data) or (options.columns and hasattr(data, "columns")):
@@ -93,12 +91,13 @@ def _from_columns(
             message = f"left out of the inputs, as text or row numbers: {', '.join(skipped)}"
             if skipped != ["name"] or target != CLASS_COLUMN:
                 warnings.warn(message, UserWarning, stacklevel=4)
-        names = [name for name in names if name not in skipped]
+        taken.update(skipped)
     else:
         names = list(dict.fromkeys(map(spelt, _listed(options.columns))))
         if target in names:
             raise InputError(f"the target {target!r} cannot be an input too")
-        names = [name for name in names if name not in map(spelt, _listed(options.exclude))]
+        taken = set(map(spelt, _listed(options.exclude)))
+    names = [name for name in names if name not in taken]
     if not names and not options.lags:
         raise InputError(f"{table.source} has no input columns; for a series, give some lags")
     values = _target(table, target, options)
@@ -125,8 +124,7 @@ def _is_label(table: Table | Columns, name: str) -> bool:
     """Whether a column is all text, or the row numbers that a data frame saves with no name."""
     if name == "column1" and isinstance(table, Table) and table.headed:
         return True
-    # Numbers such as 12% are kept, so that they are reported and not quietly left out.
-    return table.number_share(name) == 0 and not _DRESSED.fullmatch(table.text(name)[0])
+    return table.number_share(name) == 0
 
 
 def _target(table: Table | Columns, name: str, options: FitOptions) -> Array:

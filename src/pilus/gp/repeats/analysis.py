@@ -132,7 +132,7 @@ def _rows(model: Model, options: RepeatsOptions) -> Observations:
         data, model.target or None if y is None else y,
         task=kind, columns=model.names[: len(model.names) - len(model.lags) * named],
         class_weight=None, holdout=options.holdout, time=model.time if named else None,
-        lags=model.lags if named else (),
+        lags=model.lags if named else (), sheet=options.sheet, decimal=options.decimal,
     )  # fmt: skip
     observed = load(choice).train
     if model.classes and tuple(observed.classes) != model.classes:

@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from pilus.api.estimators import Conventions
+from pilus.api.estimators import Conventions, uninterrupted
 from pilus.errors import InputError, check_option
 from pilus.motif.data.bases import Bases
 from pilus.motif.data.inputs import Reader
@@ -52,9 +52,10 @@ class MotifFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             sets = [(sequences[labels == x], sequences[labels != x]) for x in classes[1:]]
         seed = int(check_random_state(self.random_state).randint(2**31))
         results = [
-            discover(
-                test, control, motifs=self.motifs, method=self.method, max_width=self.max_width,
-                strands=self.strands, mask_lowercase=self.mask_lowercase, seed=seed, progress=False,
+            uninterrupted(
+                discover, test, control, motifs=self.motifs, method=self.method,
+                max_width=self.max_width, strands=self.strands, mask_lowercase=self.mask_lowercase,
+                seed=seed, progress=False,
             )
             for test, control in sets
         ]  # fmt: skip

@@ -141,7 +141,7 @@ def _infect(
 @kernel
 def _judge(members: Scored, brood: Scored, tried: Flags, clean: Ints) -> int:
     """Make each host and its trial alike again, as the better of the two; count the gains."""
-    (genes, scores, violation, _), (trials, trial_scores, trial_violation, _) = members, brood
+    (genes, scores, violation), (trials, trial_scores, trial_violation) = members, brood
     gains = 0
     for row in range(len(genes)):
         if not tried[row]:

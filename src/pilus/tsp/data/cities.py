@@ -13,6 +13,7 @@ import numpy as np
 
 from pilus.errors import InputError, check_option
 from pilus.formats import tsplib
+from pilus.formats.options import AS_FOUND, TableOptions
 from pilus.formats.tables import Table, parse_table, read_table
 from pilus.formats.text import read_text
 from pilus.numerics.arrays import Floats
@@ -71,12 +72,13 @@ def cities_of(
     metric: str | None = None,
     columns: Sequence[str] | None = None,
     names: str | Sequence[str] | None = None,
+    how: TableOptions = AS_FOUND,
 ) -> Cities:
     """Read and check a problem; see `pilus.tsp.solve` for the arguments."""
     if metric is not None:
         check_option("metric", metric, KINDS)
     column = names if isinstance(names, str) else None
-    found = _source(data)
+    found = _source(data, how)
     if isinstance(found, Table):
         cities = _from_table(found, metric, columns, column)
     elif columns is not None or column is not None:
@@ -96,7 +98,7 @@ def cities_of(
     return replace(cities, names=[str(name) for name in names])
 
 
-def _source(data: Any) -> Any:
+def _source(data: Any, how: TableOptions) -> Any:
     """A path or a DataFrame as a Table or an Instance; anything else as it is."""
     if hasattr(data, "to_csv"):
         columns = list(getattr(data, "columns", ()))
@@ -104,14 +106,17 @@ def _source(data: Any) -> Any:
         if not square and all(isinstance(name, Integral) for name in columns):
             return data
         labelled = square or data.index.dtype.kind == "O"
-        return parse_table(data.to_csv(sep="\t", index=labelled), "the DataFrame")
+        text = data.to_csv(sep="\t", index=labelled)
+        return parse_table(text, "the DataFrame", TableOptions(decimal=how.decimal or "point"))
     if not isinstance(data, str | os.PathLike):
         return data
     source = os.fspath(data)
     if source.lower().endswith(_SHEETS):
-        return read_table(source)
+        return read_table(source, how)
     text = read_text(source, tsplib.MAX_CHARACTERS)
-    return (tsplib.parse_instance if tsplib.is_tsplib(text) else parse_table)(text, source)
+    if tsplib.is_tsplib(text):
+        return tsplib.parse_instance(text, source)
+    return parse_table(text, source, how)
 
 
 def _from_array(data: Any, metric: str | None) -> Cities:
