@@ -87,14 +87,14 @@ def check_option(name: str, value: Any, options: Collection[str]) -> None:
 
 
 def check_memory(what: str, needed: float) -> None:
-    """Refuse work that needs more bytes than the machine has free."""
+    """Refuse work that needs more bytes than this process may take."""
     if needed < 2**26:
         return
-    import psutil
+    from pilus.memory import free_memory
 
-    free = psutil.virtual_memory().available
+    free, where = free_memory()
     if needed > free:
         raise InputError(
-            f"{what} needs about {needed / 2**30:,.1f} GiB of memory, and {free / 2**30:,.1f} GiB "
-            "is free; make it smaller"
+            f"{what} needs about {needed / 2**30:,.1f} GiB of memory, and "
+            f"{max(free, 0) / 2**30:,.1f} GiB is free {where}; make it smaller"
         )

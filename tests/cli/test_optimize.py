@@ -82,7 +82,7 @@ def test_an_earlier_run_is_never_lost(folder, capsys):
 def test_resume_catches_an_edited_fitness(folder, capsys):
     assert pilus("optimize mine.py:task --max-generations 2 --out run --no-report") == 0
     (folder / "mine.py").write_text(PROBLEM.replace("x * x", "x * x * 2"))
-    assert pilus("resume run --max-generations 4") == 2
+    assert pilus("resume run mine.py --max-generations 4") == 2
     assert "another fitness function" in capsys.readouterr().err
 
 

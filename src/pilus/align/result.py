@@ -44,6 +44,7 @@ class AlignResult(Result):
     """
 
     tool: ClassVar[str] = "align"
+    files = ("alignment.fa", "alignment.aln", "alignment.phy", "alignment.sto", "confidence.tsv")
 
     confidence: Floats
     input_scores: list[float]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import json
 import os
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -66,6 +67,8 @@ class Result:
     """
 
     tool: ClassVar[str] = "optimize"
+    files: ClassVar[tuple[str, ...]] = ("front.csv",)
+    """The names that `write_files` may write, in lower case; `*` stands for any text."""
 
     best: Any
     fitness: Any
@@ -174,7 +177,7 @@ class Result:
         ]
         names = "stop_reason", "evaluations", "generations", "seconds", "failures", "seed"
         record: Record = plain(
-            {"format": RESULT_FORMAT, "version": __version__, "tool": self.tool}
+            stamped({"tool": self.tool})
             | self.details()
             | {"summary": self.lines(), "feasible": self.feasible, "violation": self.violation}
             | {name: getattr(self, name) for name in (*names, "counts", "settings", "inputs")}
@@ -258,11 +261,24 @@ class Result:
 
 def write_summary(folder: Path, record: Record, page: Callable[[], str] | None) -> None:
     """Write result.json and then the report; without a page, remove that of an earlier sitting."""
-    write_text(folder / "result.json", _json_text(record))
+    write_text(folder / "result.json", _json_text(stamped(record)))
     if page:
         write_text(folder / "report.html", page())
-    else:
-        (folder / "report.html").unlink(missing_ok=True)
+    elif is_report(folder / "report.html"):
+        (folder / "report.html").unlink()
+
+
+def stamped(record: Record) -> Record:
+    """A result's record with its format, and the version that wrote it."""
+    return {"format": RESULT_FORMAT, "version": __version__} | record
+
+
+def is_report(path: Path) -> bool:
+    """Whether a file is a page that Pilus wrote."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return re.search(rb'<title>pilus |content="Pilus"', file.read(400)) is not None
 
 
 def _json_text(record: Record) -> str:

@@ -13,7 +13,7 @@ from cyclopts import App, Parameter
 import pilus
 from pilus.cli.flags import with_flags
 from pilus.cli.options import COMMON, LIMITS, Common, Limits
-from pilus.cli.session import search, session
+from pilus.cli.session import paths_in, search, session
 from pilus.engine.stops import Stops
 from pilus.errors import InputError
 from pilus.formats.options import TableOptions
@@ -64,6 +64,12 @@ def predict(
     from pilus.gp.data.losses import probabilities, winners
     from pilus.gp.formula.model import load_model
 
+    if (
+        out
+        and out.exists()
+        and any(path.exists() and out.samefile(path) for path in (model, table))
+    ):
+        raise InputError(f"{out} exists, and is an input; name another file")
     if out and (out.is_dir() or (out.exists() and not overwrite)):
         raise InputError(f"{out} exists; name another file, or add --overwrite")
     fitted, rows = load_model(model), open_columns(table, TableOptions(**given))
@@ -108,8 +114,8 @@ def show(model: Path, /, *, form: str = "text") -> int:
 @with_flags(RepeatsOptions)
 def repeats(*, common: Common = COMMON, **given: Any) -> int:
     """Measure and draw the repeats of a program, or of a run's best programs."""
-    with session(common, LIMITS, given.get("data") or ()) as run:
+    files = "nodes.csv", "instructions.csv", "generations.csv", "figures.json"
+    with session(common, LIMITS, [Path(given["program"]), *paths_in(given)], files) as run:
         found = pilus.gp.repeats(seed=run.common.seed or 0, **given)
-        found.save(run.folder, report=not run.common.no_report)
-        run.show(found.lines(), found.record())
+        run.finish(found.lines(), found.record, found.save)
     return 0

@@ -56,9 +56,7 @@ def scan(*, bed: bool = False, **given: Any) -> int:
 @with_flags(FeatureOptions)
 def classify(*, common: Common = COMMON, **given: Any) -> int:
     """Cross-validate an SVM on motifs, which each fold finds in its own training sequences."""
-    from pilus.api.result import write_summary
-
-    with session(common, LIMITS, paths_in(given)) as run:
+    with session(common, LIMITS, paths_in(given), ["runs.csv"]) as run:
         seed = run.common.seed or 0
         own = {name: given.pop(name, usual) for name, usual in vars(FeatureOptions()).items()}
         finder = pilus.motif.MotifFeatures(**own, random_state=seed)
@@ -67,9 +65,10 @@ def classify(*, common: Common = COMMON, **given: Any) -> int:
         )
         aucs = found["auc"]
         record = {"tool": "classify", "auc": aucs.mean(), "folds": aucs.tolist(), "seed": seed}
-        record |= {"settings": finder.get_params(), "inputs": run.inputs}
-        write_table(run.folder / "runs.csv", list(found), found.itertuples(index=False))
-        write_summary(run.folder, record, None)
         lines = [f"fold {row.fold}: AUC {row.auc:.3f}" for row in found.itertuples()]
-        run.show([*lines, f"mean AUC {aucs.mean():.3f} (s.d. {aucs.std():.3f})"], record)
+        run.finish_plainly(
+            [*lines, f"mean AUC {aucs.mean():.3f} (s.d. {aucs.std():.3f})"],
+            record | {"settings": finder.get_params()},
+            lambda folder: write_table(folder / "runs.csv", list(found), found.itertuples(False)),
+        )
     return 0

@@ -7,7 +7,9 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+import pilus
 from pilus.cli.main import TOOLS
+from pilus.engine.storage.folder import opened
 from pilus.errors import InputError
 from pilus.formats.atomic import write_text
 
@@ -20,6 +22,8 @@ def report(folder: Path, /) -> int:
     folder
         The folder of a run.
     """
+    from pilus.api.result import is_report
+
     try:
         page = _page(folder, json.loads((folder / "result.json").read_bytes()))
     except FileNotFoundError as error:
@@ -30,7 +34,13 @@ def report(folder: Path, /) -> int:
         raise
     except (ValueError, LookupError, TypeError) as error:
         raise InputError(f"the result files in {folder} are damaged: {error!r}") from None
-    write_text(folder / "report.html", page)
+    with opened(folder) as held:
+        if held.record or not is_report(folder / "report.html"):
+            held.check(["report.html"])
+        if held.record:
+            held.publish(lambda staging: write_text(staging / "report.html", page), keep=True)
+        else:  # a folder that Python's `save` wrote
+            write_text(folder / "report.html", page)
     print(folder / "report.html")
     return 0
 
@@ -40,14 +50,21 @@ def _page(folder: Path, record: dict[str, Any]) -> str:
 
     from pilus.api.result import Result
     from pilus.engine.history import COLUMNS
-    from pilus.report.run import run_page
+    from pilus.report.run import plain_page, run_page
 
-    if record["tool"] in ("compare", "reproduce"):
+    if record["tool"] == "compare":
         from pilus.studies import stored_page
 
         return stored_page(folder)
     figures = folder / "figures.json"
     data = json.loads(figures.read_bytes()) if figures.exists() else {}
+    if record["tool"] == "repeats" and data:
+        return pilus.gp.Repeats.of(record, data).html()
+    if (
+        "stop_reason" not in record
+    ):  # no search, and no stored figures: any page that has them stays
+        page = folder / "report.html"
+        return page.read_text("utf-8") if page.exists() else plain_page(record)
     history = pd.read_csv(folder / "history.csv")[list(COLUMNS)].to_numpy(float)
     if record["tool"] in TOOLS:
         import_module(f"pilus.{record['tool']}.result")

@@ -15,7 +15,6 @@ from pilus.cli.session import resumable, session
 from pilus.errors import InputError, check_option
 from pilus.studies.claims import EXPERIMENTS, Reproduction, Request
 from pilus.studies.tidy import write_rows
-from pilus.version import __version__
 
 WIDTH = 100
 _VERDICTS = {True: "agrees", False: "DIFFERS", None: "no verdict"}
@@ -40,11 +39,12 @@ def reproduce(
     data
         Real input files, in place of generated ones.
     """
-    from pilus.api.result import RESULT_FORMAT, write_summary
+    from pilus.api.result import write_summary
     from pilus.engine.execution import Execution
 
     check_option("the experiment", name, EXPERIMENTS)
-    with session(common, LIMITS, data or ()) as run, resumable(run.folder, run.common):
+    files = "finished.jsonl", "runs.csv"
+    with session(common, LIMITS, data or (), files) as run, resumable(run.folder, run.common):
         common = run.common
         if run.limits != LIMITS:
             raise InputError("a reproduction has the paper's own stops; leave these out")
@@ -55,17 +55,16 @@ def reproduce(
             run.executor, run.folder, False if common.quiet else None,
         )  # fmt: skip
         found: Reproduction = import_module(f"pilus.studies.papers.{name}").reproduce(request)
-        write_rows(run.folder / "runs.csv", found.runs)
         claims = [dataclasses.asdict(claim) for claim in found.claims]
-        record: dict[str, Any] = {
-            "format": RESULT_FORMAT,
-            "version": __version__,
-            "tool": "reproduce",
-        }
-        record |= {"title": found.title, "seed": seed, "quick": quick}
+        record: dict[str, Any] = {"tool": "reproduce", "title": found.title, "seed": seed}
+        record |= {"quick": quick, "summary": _lines(found)}
         record |= {"claims": claims, "our_choices": list(found.choices), "inputs": run.inputs}
-        write_summary(run.folder, record, None if common.no_report else lambda: _page(found))
-        run.show(_lines(found), record)
+
+        def save(folder: Path, report: bool) -> None:
+            write_rows(folder / "runs.csv", found.runs)
+            write_summary(folder, record, (lambda: _page(found)) if report else None)
+
+        run.finish(record["summary"], lambda: record, save)
     return 0
 
 

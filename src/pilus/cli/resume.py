@@ -1,52 +1,108 @@
-"""`pilus resume`."""
+"""`pilus resume`. A folder may come from anyone, so it is checked before it is obeyed."""
 
 from __future__ import annotations
 
 import contextlib
 import dataclasses
-import json
+import inspect
+import os
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
-from pilus.cli.main import COMMANDS, app
+from pilus.cli.main import parsed
 from pilus.cli.options import COMMON, LIMITS, Common, Limits
 from pilus.cli.session import Resumption, resumption
-from pilus.engine.storage.folder import COMMAND_FILE
+from pilus.engine.storage.command import COMMAND_FILE, Record, read_command
+from pilus.engine.storage.folder import INCOMING, opened
 from pilus.errors import InputError
+from pilus.formats.digest import file_digest
+from pilus.problems import userfile
 
 
-def resume(folder: Path, /, *, limits: Limits = LIMITS, common: Common = COMMON) -> int:
+def resume(folder: Path, /, *python: Path, limits: Limits = LIMITS, common: Common = COMMON) -> int:
     """Go on with a run, or extend a finished one.
 
     Stops given here replace all of the run's own from now on, and count from its very start.
-    Give --workers or --scheduler again. The run's command is carried out again, so a FILE.py
-    that it names is run.
+    Give --workers or --scheduler again.
 
     Parameters
     ----------
     folder
         The folder of a run that a command began.
+    python
+        The run's Python file, if it has been edited or lies within the folder. Unless it is named
+        here, such a file is not run.
     """
     if common.out or common.overwrite:
         raise InputError("a resumed run stays in its folder; leave out --out and --overwrite")
-    path = folder / COMMAND_FILE
+    if (folder / INCOMING).exists():
+        with opened(folder):
+            pass
+    record, home = read_command(folder), folder.resolve()
+    named = [path.resolve() for path in python]
     try:
-        stored = json.loads(path.read_bytes())
-        arguments, directory = list(stored["arguments"]), Path(stored["directory"])
-        if arguments[0] not in COMMANDS.keys() - {"resume"}:
-            raise ValueError("it names no search")
-        limits = Limits(**stored.get("stops", {})) if limits == LIMITS else limits
-        resumed = Resumption(
-            dataclasses.replace(common, out=folder.absolute()), limits, dict(stored["inputs"])
-        )
-    except FileNotFoundError:
+        limits = Limits(**record.get("stops", {})) if limits == LIMITS else limits
+    except TypeError as error:
+        raise InputError(f"{folder / COMMAND_FILE} is damaged: {error}") from None
+    directory = next(path for path in _places(record, home, ".") if path.is_dir())
+    arguments = record["arguments"]
+    for name, digest in record["inputs"].items():
+        found = _find(name, digest, _places(record, home, name), named)
+        if found != (directory / name).resolve():
+            arguments = [_with_path(word, name, found) for word in arguments]
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(contextlib.chdir(directory))
+        command = parsed(arguments)
+        if arguments[0] == "resume" or "common" not in inspect.signature(command.func).parameters:
+            raise InputError(f"{folder / COMMAND_FILE} names no search, so it is not carried out")
+        resumed = Resumption(dataclasses.replace(common, out=home), limits)
+        stack.callback(resumption.reset, resumption.set(resumed))
+        check = partial(_check_python, record, home, named)
+        stack.callback(userfile.guard.reset, userfile.guard.set(check))
+        os.environ["PYTHONSAFEPATH"] = "1"  # a new worker imports nothing from that directory
+        return command()
+
+
+def _places(record: Record, home: Path, name: str) -> Iterator[Path]:
+    """Where a path of the run may be now: moved with its folder, where it was, or here."""
+    was = os.path.join(record["directory"], name)
+    with contextlib.suppress(ValueError):  # on another drive
+        yield (home / os.path.relpath(was, record["folder"])).resolve()
+    yield from (Path(place).resolve() for place in (was, name, Path(name).name))
+
+
+def _find(name: str, digest: str, places: Iterator[Path], named: list[Path]) -> Path:
+    """An input's file. `_check_python` has the last word on a Python file."""
+    files = (path for path in places if path.is_file())
+    if name.endswith(".py"):
+        found = next((path for path in named if path.name == Path(name).name), None)
+        found = found or next(files, None)
+    else:
+        found = next((path for path in files if not digest or file_digest(path) == digest), None)
+    if found is None:
         raise InputError(
-            f"{folder} has no {COMMAND_FILE}, so no command began a run there"
-        ) from None
-    except (OSError, ValueError, LookupError, TypeError) as error:
-        raise InputError(f"{path} is damaged: {error}") from None
-    token = resumption.set(resumed)
-    try:
-        with contextlib.chdir(directory if directory.is_dir() else "."):
-            return int(app(arguments, exit_on_error=False, print_error=False) or 0)
-    finally:
-        resumption.reset(token)
+            f"{name} has changed or gone since the run began; restore it, or resume from the "
+            "folder that holds it"
+        )
+    return found
+
+
+def _with_path(word: str, name: str, found: Path) -> str:
+    """An argument with an input's new path, if it is PATH, --flag=PATH or PATH:NAME."""
+    flag, equals, value = word.partition("=") if word.startswith("--") else ("", "", word)
+    path, colon, tail = value.rpartition(":") if ".py:" in value else (value, "", "")
+    return f"{flag}{equals}{found}{colon}{tail}" if path and Path(path) == Path(name) else word
+
+
+def _check_python(record: Record, home: Path, named: list[Path], path: Path) -> None:
+    if path.resolve() in named:
+        return
+    again = f"`pilus resume {home} {path}`"
+    if any(place.is_relative_to(home) for place in (path.resolve(), path.absolute())):
+        raise InputError(f"{path} lies in the run's folder, so it is run only if named: {again}")
+    if file_digest(path) not in record["inputs"].values():
+        raise InputError(
+            f"{path} has changed since the run began, or the run did not record it. Restore it; "
+            f"or, if it gives the values that it gave before, name it: {again}"
+        )

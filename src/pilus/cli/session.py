@@ -14,18 +14,23 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor
 from contextvars import ContextVar
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pilus.cli.main import invocation
 from pilus.cli.options import COMMON, LIMITS, Common, Limits
 from pilus.engine import signals
-from pilus.engine.storage.folder import claimed, continued
+from pilus.engine.storage.command import Record
+from pilus.engine.storage.folder import RunFolder, claimed, continued
 from pilus.errors import FitnessError, InputError
 from pilus.formats.digest import file_digest
 
 if TYPE_CHECKING:
     from pilus.api.result import Result
+
+
+SEARCH_FILES = "checkpoint.npz", "history.csv", "transfers.csv", "figures.json"
 
 
 @dataclass(frozen=True)
@@ -34,7 +39,6 @@ class Resumption:
 
     common: Common
     limits: Limits
-    inputs: dict[str, str]
 
 
 resumption: ContextVar[Resumption | None] = ContextVar("resumption", default=None)
@@ -46,15 +50,43 @@ class Session:
 
     common: Common
     limits: Limits
-    folder: Path
+    held: RunFolder
     inputs: dict[str, str]
     executor: Executor | None
 
-    def show(self, lines: Sequence[str], record: Any) -> None:
-        """Print the result, and where its files are."""
-        print(json.dumps(record) if self.common.json else "\n".join(lines))
+    @property
+    def folder(self) -> Path:
+        """Where the checkpoint or the journal goes. Other files are written through `finish`."""
+        return self.held.path
+
+    def finish(
+        self, lines: Sequence[str], record: Callable[[], Record], save: Callable[[Path, bool], None]
+    ) -> None:
+        """Print the result, and then have it written by ``save(folder, report)``."""
+        from pilus.api.result import stamped
+
+        try:
+            print(
+                json.dumps(stamped(record())) if self.common.json else "\n".join(lines), flush=True
+            )
+        finally:
+            self.held.publish(lambda folder: save(folder, not self.common.no_report))
         if not self.common.quiet:
             print(f"pilus: wrote {self.folder}", file=sys.stderr)
+
+    def finish_plainly(
+        self, lines: Sequence[str], record: Record, write: Callable[[Path], None]
+    ) -> None:
+        """As `finish`, for a result whose report is its printed lines. `write` adds its files."""
+        from pilus.api.result import stamped, write_summary
+        from pilus.report.run import plain_page
+
+        def save(folder: Path, report: bool) -> None:
+            write(folder)
+            write_summary(folder, whole, (lambda: plain_page(whole)) if report else None)
+
+        whole = stamped(record | {"summary": list(lines), "inputs": self.inputs})
+        self.finish(lines, lambda: whole, save)
 
 
 def _say_how_to_resume(folder: Path, common: Common) -> None:
@@ -85,7 +117,7 @@ def search(
     The run's inputs are the paths among the `given` keywords, and `more`.
     """
     inputs = [*paths_in(given), *more]
-    with session(common, limits, inputs) as run:
+    with session(common, limits, inputs, [*SEARCH_FILES, *_files_of(work)]) as run:
         options = dataclasses.asdict(run.limits) | {
             "seed": run.common.seed,
             "workers": run.common.workers,
@@ -97,15 +129,30 @@ def search(
             result = work(**given, **options)
         except FitnessError as error:
             if error.result is not None:
-                error.result.save(run.folder, report=False)
+                run.held.publish(partial(error.result.save, report=False))
             raise
         interrupted = result.stop_reason == "interrupted"
         result.inputs = run.inputs
-        result.save(run.folder, report=not run.common.no_report and not interrupted)
-        run.show(result.lines(), result.record() if run.common.json else None)
+        run.finish(
+            result.lines(), result.record, partial(_save, result) if interrupted else result.save
+        )
         if interrupted:
             _say_how_to_resume(run.folder, run.common)
         return 128 + signals.received[-1] if interrupted else 0
+
+
+def _save(result: Result, folder: Path, report: bool) -> None:
+    """Whoever interrupts a run does not want to wait for its report."""
+    result.save(folder, report=False)
+
+
+def _files_of(work: Callable[..., Result]) -> Sequence[str]:
+    """The files of the results of a front door's tool."""
+    from pilus.api.result import Result
+
+    tool = getattr(work, "func", work).__module__.split(".")[1]
+    kinds = [kind for kind in Result.__subclasses__() if kind.__module__.split(".")[1:2] == [tool]]
+    return [name for kind in kinds or [Result] for name in kind.files]
 
 
 def paths_in(given: dict[str, Any]) -> list[Path]:
@@ -115,23 +162,28 @@ def paths_in(given: dict[str, Any]) -> list[Path]:
 
 
 @contextlib.contextmanager
-def session(common: Common, limits: Limits, inputs: Sequence[Path]) -> Iterator[Session]:
-    """Claim the folder, and note the command in it. Bad input leaves things as they were."""
-    hashes = {str(path): file_digest(path) for path in inputs if path.is_file()}
+def session(
+    common: Common, limits: Limits, inputs: Sequence[Path], files: Sequence[str] = ()
+) -> Iterator[Session]:
+    """Claim the folder, and note the command in it. Bad input leaves things as they were.
+
+    `files` are the names that the command may write, beside result.json and the report.
+    """
+    hashes = {str(path): file_digest(path) for path in inputs if os.path.isfile(path)}
     with contextlib.ExitStack() as stack:
         if resumed := resumption.get():
             seed = common.seed if resumed.common.seed is None else resumed.common.seed
             common = dataclasses.replace(resumed.common, seed=seed)
             limits = limits if resumed.limits == LIMITS else resumed.limits
-            for name in resumed.inputs:
-                if resumed.inputs[name] != hashes.get(name) and not name.endswith(".py"):
-                    raise InputError(f"{name} has changed or gone since the run began; restore it")
-            folder = Path(common.out or ".")
-            stops = None if resumed.limits == LIMITS else dataclasses.asdict(resumed.limits)
-            stack.enter_context(continued(folder, stops))
+        files = [*files, "result.json", *["report.html"] * (not common.no_report)]
+        if resumed:
+            stops = {} if resumed.limits == LIMITS else {"stops": dataclasses.asdict(limits)}
+            folder = stack.enter_context(continued(Path(common.out or "."), files, inputs, stops))
         else:
             command = {"arguments": invocation, "directory": os.getcwd(), "inputs": hashes}
-            folder = stack.enter_context(claimed(common.out, common.overwrite, command))
+            folder = stack.enter_context(
+                claimed(common.out, common.overwrite, files, inputs, command)
+            )
         stack.enter_context(warnings.catch_warnings())
         warnings.showwarning = lambda message, *_, **__: print(f"pilus: {message}", file=sys.stderr)
         warnings.filterwarnings("ignore", "interrupted")

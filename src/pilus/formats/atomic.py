@@ -18,14 +18,17 @@ def replacing(path: Path, durable: bool = False) -> Iterator[BinaryIO]:
 
     With `durable` it is on the disk first, so that it also outlasts a power cut.
     """
-    partial = path.with_name(f".{path.name}.partial")
+    partial = path.with_name(f".pilus-{path.name}.partial")
     try:
-        with partial.open("wb") as file:
+        partial.unlink(missing_ok=True)  # and never write through a link of that name
+        with partial.open("xb") as file:
             yield file
             if durable:
                 file.flush()
                 os.fsync(file.fileno())
         partial.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror or str(error), str(path)) from error
     finally:
         partial.unlink(missing_ok=True)
 
@@ -48,7 +51,7 @@ def sole_use(path: Path | None) -> Iterator[None]:
         return
     from filelock import FileLock, Timeout
 
-    name = path / ".lock" if path.is_dir() else path.with_name(f".{path.name}.lock")
+    name = path / ".pilus-lock" if path.is_dir() else path.with_name(f".pilus-{path.name}.lock")
     lock = FileLock(name.absolute(), blocking=False, fallback_to_soft=False)
     try:
         lock.acquire()

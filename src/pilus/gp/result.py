@@ -50,6 +50,7 @@ class GPResult(Result):
     """
 
     tool: ClassVar[str] = "gp"
+    files = ("model.json", "front.csv", "programs.json")
 
     best: Model
     candidates: list[Candidate]

@@ -111,6 +111,7 @@ class MotifResult(Result):
     """
 
     tool: ClassVar[str] = "motif"
+    files = ("motifs.meme", "motifs.jaspar", "motifs.tsv", "sites.bed")
 
     motifs: list[Motif]
     rejected: list[Motif]

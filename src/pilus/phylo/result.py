@@ -46,6 +46,7 @@ class PhyloResult(Result):
     """
 
     tool: ClassVar[str] = "phylo"
+    files = ("best.nwk", "bootstrap.nwk")
 
     model: str
     fitted_model: str

@@ -4,17 +4,24 @@ from __future__ import annotations
 
 import runpy
 import sys
+from collections.abc import Callable
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
 from pilus.errors import InputError
 from pilus.problems.problem import Problem
 
+guard: ContextVar[Callable[[Path], None] | None] = ContextVar("guard", default=None)
+"""A command's check of each Python file, which is called before the file is run."""
+
 
 def run_file(path: Path) -> dict[str, Any]:
     """Run a Python file as a module that can import its neighbours, and return its names."""
     if not path.is_file():
         raise InputError(f"there is no file {path}")
+    if check := guard.get():
+        check(path)
     if (folder := str(path.resolve().parent)) not in sys.path:
         sys.path.insert(0, folder)
     try:

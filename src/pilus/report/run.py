@@ -39,6 +39,16 @@ def run_page(
         return render_page(f"pilus {record['tool']}", sections)
 
 
+def plain_page(record: Record) -> str:
+    """The page of a result that has no figures: its printed lines, and the rest as a table."""
+    printed = isinstance(record.get("summary"), list)
+    sections = [Section("Result", code="\n".join(record["summary"]))] if printed else []
+    rest = {name: value for name, value in record.items() if name != "summary" or not printed}
+    with style():
+        sections.append(Section("Details", rows=list(flattened(rest))))
+        return render_page(f"pilus {record['tool']}", sections)
+
+
 def convergence(history: Floats, maximized: bool) -> Figure:
     """The best so far, and each dish's mean, against evaluations."""
     column = dict(zip(COLUMNS, history.T, strict=True))

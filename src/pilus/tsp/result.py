@@ -55,6 +55,7 @@ class TourResult(Result):
     """
 
     tool: ClassVar[str] = "tsp"
+    files = ("best.tour", "stops.csv")
 
     cities: Cities
     closed: bool

@@ -13,7 +13,6 @@ import numpy as np
 
 from pilus.engine.population import Genes
 from pilus.engine.protocols import Fitness, Search
-from pilus.engine.workers.deadline import within
 from pilus.engine.workers.pool import LOST, Job, Pool
 from pilus.errors import FitnessError
 from pilus.numerics.arrays import Floats, Ints
@@ -185,6 +184,8 @@ def _score(
     if timeout is None:
         values, seconds = _timed(fitness, genes, rows, evaluation_id)
         return [values], seconds
+    from pilus.engine.workers.deadline import within
+
     fitness.prepare()
     began = perf_counter()
     calls = np.split(rows, 1 if fitness.batched else len(rows))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,10 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from pilus.api.result import Record, write_summary
+from pilus.api.result import Record, stamped, write_summary
 from pilus.engine.storage.describe import plain
+from pilus.formats.atomic import write_text
 from pilus.formats.csv_out import write_table
 from pilus.gp.formula.formula import Formula
+from pilus.gp.formula.model import restored, stored
 from pilus.gp.repeats.structure import labels
 from pilus.numerics.arrays import Array, Ints
 
@@ -51,7 +54,7 @@ class Repeats:
         names = "summary", "controls", "behaviour", "generations", "control_runs"
         found = {name: getattr(self, name) for name in names}
         texts = {"program": str(self.program), "pruned": self.pruned and str(self.pruned)}
-        return dict(plain({"format": 1, "tool": "repeats"} | texts | found))
+        return dict(plain(stamped({"tool": "repeats"}) | texts | found))
 
     def lines(self) -> list[str]:
         lines = []
@@ -78,7 +81,23 @@ class Repeats:
         for name, table in tables.items():
             cells = zip(*map(plain, table.values()), strict=True)
             write_table(folder / f"{name}.csv", list(table), cells)
+        drawn: Record = {"program": stored(self.program), "names": self.program.names}
+        drawn |= {"pruned": self.pruned and stored(self.pruned)}
+        measures = {"repeats": self.repeats, "nodes": self.nodes}
+        write_text(folder / "figures.json", json.dumps(plain(drawn | measures)))
         write_summary(folder, self.record(), self.html if report else None)
+
+    @classmethod
+    def of(cls, record: Record, data: Record) -> Repeats:
+        """From result.json and figures.json."""
+        names = tuple(data["names"])
+        return cls(
+            restored(data["program"], names), record["summary"], record["controls"],
+            {name: np.array(values) for name, values in data["repeats"].items()},
+            {name: np.array(values, float) for name, values in data["nodes"].items()},
+            record["behaviour"], data["pruned"] and restored(data["pruned"], names),
+            record["generations"], record["control_runs"],
+        )  # fmt: skip
 
     def html(self) -> str:
         from pilus.gp.repeats.figures import repeats_page
