@@ -38,7 +38,9 @@ def sections(record: Record, data: Record) -> list[Section]:
         Section(
             "Overview",
             "Residues are coloured by kind, and gaps are white. A column's confidence is the mean "
-            "probability that two of its residues belong together.",
+            "probability that two of its residues belong together."
+            + f" These are {len(grid):,} of the rows."
+            * (len(grid) < record["sequences"]),
             figure=_overview(grid, palette, confidence, "confidence"),
         )
     ]

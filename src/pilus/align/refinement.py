@@ -3,12 +3,17 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 
 import numpy as np
 
+from pilus.align.data.columns import packed
 from pilus.align.data.family import load
+from pilus.align.data.frames import Frame, as_codons, framed
 from pilus.align.options import AlignOptions
 from pilus.align.plan import REVISIONS, Stages
+from pilus.align.profiles.adding import Adding
+from pilus.align.profiles.homology import oriented, unrelated
 from pilus.align.result import AlignResult
 from pilus.api.run import run_plan, settings_of
 from pilus.engine.runner import Timing
@@ -18,40 +23,60 @@ from pilus.formats.alignments import SUFFIXES, check_writable
 from pilus.numerics.jit import clock
 from pilus.options import front_door
 
-PATIENCE = 8
+PATIENCE = 24
+FINISHING_SECONDS = 1.5e-7, 1e-4
+"""What finishing and writing an alignment takes, for each residue and for each row."""
 SLIDES_GENERATIONS = 200
 
 
 @front_door(AlignOptions)
 def refine(options: AlignOptions) -> AlignResult:
-    """Improve an alignment, combine several, or align unaligned sequences."""
+    """Align sequences, improve an alignment, combine several, or add sequences to one."""
     check_option("format", options.format, SUFFIXES)
-    family = load(options.data, options.alphabet, options.codon)
+    family = load(options.data, options.alphabet, options.add)
     began = clock()
     for kind in "fasta", options.format:
         check_writable(family.rows.names, kind)
+    given = as_codons(family, options.genetic_code) if options.codon else family
+    inputs = {"residues": given.codes, "offsets": given.offsets, "alignments": given.given}
+    turned, frames = list[str](), dict[str, Frame]()
+    if options.reorient and family.alphabet != "protein":
+        family, turned = oriented(family)
+    if options.codon:
+        family, frames = framed(family, options.genetic_code)
     plan = Stages(family, options)
-    if options.method == "memetic" and options.patience is options.max_generations is None:
-        options = dataclasses.replace(options, patience=PATIENCE)
+    if isinstance(plan.drafting, Adding):
+        inputs["fixed"] = np.append(packed(plan.drafting.columns), plan.drafting.width)
+    if options.method != "slides" and options.patience is options.max_generations is None:
+        patience = math.ceil(PATIENCE / min(plan.size * options.dishes, 4))
+        options = dataclasses.replace(options, patience=patience)
+    costs = {} if options.scored_by == "consistency" else plan.costs
     settings = settings_of(
         options, REVISIONS[options.method], objective=options.scored_by, alphabet=family.alphabet,
-        population=plan.size, residues=family.codes, offsets=family.offsets,
-        alignments=family.given, **({} if options.scored_by == "consistency" else plan.costs),
+        population=plan.size, **inputs, **costs,
     )  # fmt: skip
     usual = Stops(max_generations=SLIDES_GENERATIONS)
-    result = run_plan(plan, settings, options, usual, Timing(began))
-    evidence, space = plan.evidence, plan.columns
-    columns = plan.quick() if result.best is None else space.encode([result.best])[0][0]
-    objective = plan.objective or plan.quick_objective
-    confidence = evidence.confidence(family, columns) if evidence else np.zeros(columns.max() + 1)
+    finishing = float(np.dot(FINISHING_SECONDS, (len(family.codes), len(family))))
+    result = run_plan(plan, settings, options, usual, Timing(began, finishing), plan.close)
+    answer = plan.answer(result.state, result.search)
+    shown = np.ones(len(answer.confidence), np.bool_)
+    if options.keep_length:
+        shown = np.isin(np.arange(len(shown)), answer.original)
+    rows, rough = family.written(answer.columns, shown), answer.method == "rough"
     return AlignResult.of(
         result,
-        best=space.decode((columns[None],), 0),
-        fitness=float(objective.column_scores(columns).sum()),
+        best=dict(zip(rows.names, rows.sequences, strict=True)),
+        fitness=answer.scores[0],
+        input_scores=answer.scores[1:],
+        confidence=np.repeat(answer.confidence[shown], family.unit),
+        turned=turned,
+        frames=frames,
+        unrelated=[] if rough else unrelated(family, answer.columns),
+        method=answer.method,
+        objective=answer.objective,
+        columns=answer.columns,
+        shown=shown,
         family=family,
-        columns=columns,
-        confidence=np.repeat(confidence, 3 if family.codon else 1),
-        input_scores=[float(objective.column_scores(given).sum()) for given in family.given],
         format=options.format,
-        compared=evidence is not None,
+        trim=options.trim,
     )

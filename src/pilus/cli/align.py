@@ -20,7 +20,7 @@ app = App(name="align")
 @app.default
 @with_flags(AlignOptions)
 def align(*, limits: Limits = LIMITS, common: Common = COMMON, **given: Any) -> int:
-    """Improve a multiple alignment, combine several, or align unaligned sequences."""
+    """Align sequences, improve an alignment, combine several, or add sequences to one."""
     return search(common, limits, pilus.align.refine, **given)
 
 

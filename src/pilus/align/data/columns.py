@@ -126,3 +126,47 @@ def with_blocks(own: Array, donor: Array, cuts: Ints, taken: Array) -> Array:
     blocks = np.repeat(np.arange(len(widths)), widths[:, 0]).take(own)
     shifts = starts - np.where(taken, cuts[:-1, 1], cuts[:-1, 0])
     return np.asarray(np.where(taken.take(blocks), donor, own) + shifts.take(blocks), np.int32)
+
+
+@kernel
+def stacked(places: Array, offsets: Ints, width: int) -> tuple[Array, Ints]:
+    """Make room for the residues whose place among `width` columns is -1.
+
+    Each run of them follows its row's last placed residue, or ends at the row's first, and shares
+    columns with the other runs there. Gives the alignment, and where each column and the end go.
+    """
+    goals, columns = np.zeros(width + 1, np.int64), np.empty(len(places), np.int32)
+    for row in range(len(offsets) - 1):
+        slot = run = 0
+        for residue in range(offsets[row], offsets[row + 1]):
+            if places[residue] < 0:
+                run += 1
+                continue
+            slot = slot or places[residue]
+            goals[slot], slot, run = max(goals[slot], run), places[residue] + 1, 0
+        goals[slot] = max(goals[slot], run)
+    for slot in range(width):
+        goals[slot + 1] += goals[slot] + 1
+    for row in range(len(offsets) - 1):
+        first = offsets[row]
+        while first < offsets[row + 1] and places[first] < 0:
+            first += 1
+        column = goals[places[first] if first < offsets[row + 1] else 0] - (first - offsets[row])
+        for residue in range(offsets[row], offsets[row + 1]):
+            columns[residue] = column if places[residue] < 0 else goals[places[residue]]
+            column = columns[residue] + 1
+    return columns, goals
+
+
+def packed(columns: Array) -> Array:
+    """An alignment as its runs without a gap: the length of each, and its first column."""
+    starts = np.concatenate([[0], np.flatnonzero(np.diff(columns) != 1) + 1])
+    return np.array([np.diff(starts, append=len(columns)), columns[starts]], np.int32)
+
+
+def unpacked(runs: Array) -> Array:
+    """The inverse of `packed`."""
+    lengths, firsts = runs
+    columns = np.repeat(firsts - (lengths.cumsum(dtype=np.int32) - lengths), lengths)
+    columns += np.arange(len(columns), dtype=np.int32)
+    return columns

@@ -23,7 +23,7 @@ class Consistency(Objective):
         return _column_scores(columns, int(columns.max()) + 1, *self.library)
 
     def pair_up(self, a: Side, b: Side) -> Ints:
-        return _heaviest_chain(*a, *b, *self.library)
+        return heaviest_chain(*a, *b, *self.library)
 
 
 @kernel
@@ -40,7 +40,7 @@ def _column_scores(
 
 
 @kernel
-def _heaviest_chain(
+def heaviest_chain(
     a_starts: Ints, a_residues: Array, b_starts: Ints, b_residues: Array,
     starts: Ints, partners: Array, weights: Array,
 ) -> Ints:  # fmt: skip

@@ -11,20 +11,20 @@ import numpy as np
 from pilus.align.data.family import Family
 from pilus.align.objectives.consistency import Consistency
 from pilus.align.pairs import model as models
+from pilus.align.pairs.anchors import Band, band_of, sure_partners, whole
 from pilus.align.pairs.guide import (
     GuideTree,
     pair_weights,
     sampled_partners,
     upgma,
     weights_of,
-    word_distances,
 )
 from pilus.align.pairs.library import Entries, Library, Links, gather, relax
 from pilus.align.pairs.pairhmm import Residues, new_scratch, posteriors
-from pilus.engine.dish import Dish
+from pilus.align.pairs.words import word_distances
 from pilus.engine.protocols import Memory
 from pilus.engine.tasks import Tasks
-from pilus.errors import check_memory
+from pilus.errors import InputError, check_memory
 from pilus.numerics.arrays import Array, Flags, Floats
 
 CUTOFF = 0.01
@@ -38,6 +38,11 @@ CELLS = 4e9
 """Partners are fewer where more would take over this many cells of dynamic programming."""
 CLOSE = 0.28
 """The word distance of nucleotide sequences that are about 80% identical."""
+
+FEW_CELLS = 5e7
+"""Up to so many cells in all, each pair has its whole table, and otherwise a band."""
+PAIR_CELLS, MARGIN = 1e8, 2
+MAX_SEQUENCES = 5_000
 
 TASK_CELLS = 2e7
 """The dynamic programming of one task, unless a single pair takes more."""
@@ -76,22 +81,51 @@ class Evidence:
         )
 
 
+def is_small(family: Family) -> bool:
+    """Whether comparing all pairs in full takes only a moment."""
+    lengths = family.lengths.astype(float)
+    return bool(lengths.sum() ** 2 - lengths @ lengths < 2 * FEW_CELLS)
+
+
 class Comparison:
     """Compares all pairs of sequences, or a sample in a large family, and makes them consistent.
 
-    Its `steps` leave in their dish's memory what `evidence` reads.
+    Its `parts` leave in their memory what `evidence` reads.
     """
 
     def __init__(self, family: Family) -> None:
         count, residues = len(family), len(family.codes)
         partners = int(np.clip(CELLS * count / residues**2, *PARTNERS))
         self.family, self.sampled = family, count > 2 * partners
+        if count > MAX_SEQUENCES:
+            raise InputError(
+                f"a search takes up to {MAX_SEQUENCES:,} sequences, and {count:,} would need "
+                f"{120 * residues * partners / 2**30:,.1f} GiB; use the method progressive"
+            )
         held = 120 * residues * (partners if self.sampled else count)
         check_memory(f"aligning {count:,} sequences", held)
         self.chosen: Flags = ~np.eye(count, dtype=np.bool_)
         if self.sampled:
             self.chosen = sampled_partners(self.word_distances, partners)
-        self.steps = self._compare, *[self._relax] * ROUNDS, self._weigh
+        self.parts = self._compare, *[self._relax] * ROUNDS, self._weigh
+
+    def cells(self) -> float:
+        """About how many cells of dynamic programming the pairs take."""
+        pairs = np.argwhere(self.chosen & ~np.triu(self.chosen.T))
+        sample = pairs[np.linspace(0, len(pairs) - 1, 9).astype(np.int64)]
+        return float(len(pairs) * np.mean([self._task.band(x, y).starts[-1] for x, y in sample]))
+
+    def again(self) -> Evidence:
+        """Compare the pairs here and now, for a run whose checkpoint has let the evidence go."""
+        memory: Memory = {}
+        for part in self.parts:
+            if tasks := part(memory):
+                tasks.then([tasks.function(item, {}) for item in tasks.items])
+        return self.evidence(memory)
+
+    @cached_property
+    def _task(self) -> _Posteriors:
+        return _Posteriors(self.family, self._model())
 
     def evidence(self, memory: Memory) -> Evidence:
         consistency, distances = Consistency(Library(*memory["weighted"])), memory["distances"]
@@ -102,7 +136,7 @@ class Comparison:
     def word_distances(self) -> Array:
         return word_distances(self.family)
 
-    def _compare(self, dish: Dish) -> Tasks:
+    def _compare(self, memory: Memory) -> Tasks:
         family, chosen = self.family, self.chosen
         groups = []
         for x in range(len(family)):
@@ -120,28 +154,28 @@ class Comparison:
             ):
                 parts += [(own, other, weights), (other, own, weights)][: 1 + mirrored]
                 distances[x, ys] = distances[ys, x] = apart
-            dish.memory["distances"] = self.word_distances if self.sampled else distances
-            dish.memory["direct"] = list(gather(parts, len(family.codes)))
+            memory["distances"] = self.word_distances if self.sampled else distances
+            memory["direct"] = list(gather(parts, len(family.codes)))
 
-        return Tasks("pairs of sequences", _Posteriors(family, self._model()), groups, keep)
+        return Tasks("pairs of sequences", self._task, groups, keep)
 
-    def _relax(self, dish: Dish) -> Tasks:
+    def _relax(self, memory: Memory) -> Tasks:
         def keep(answers: list[Array]) -> None:
-            dish.memory["relaxed"] = np.concatenate(answers)
+            memory["relaxed"] = np.concatenate(answers)
 
-        family, trust = self.family, weights_of(dish.memory["distances"])
+        family, trust = self.family, weights_of(memory["distances"])
         links = Links(family.offsets, family.owners, self.chosen, trust, PATHS)
-        one = partial(_relaxed, _latest(dish.memory), links)
+        one = partial(_relaxed, _latest(memory), links)
         return Tasks("consistency", one, range(len(family)), keep)
 
-    def _weigh(self, dish: Dish) -> None:
-        family, chosen, library = self.family, self.chosen, _latest(dish.memory)
-        weights = pair_weights(upgma(dish.memory["distances"]), chosen | chosen.T)
+    def _weigh(self, memory: Memory) -> None:
+        family, chosen, library = self.family, self.chosen, _latest(memory)
+        weights = pair_weights(upgma(memory["distances"]), chosen | chosen.T)
         shares = np.where(chosen.T, weights / 2, weights)  # where both have a pair, each gives half
         parts = [_strong(family, library, row, shares[row]) for row in range(len(family))]
-        del library, dish.memory["relaxed"]
+        del library, memory["relaxed"]
         parts += [(other, own, given) for own, other, given in parts]
-        dish.memory["weighted"] = list(gather(parts, len(family.codes)))
+        memory["weighted"] = list(gather(parts, len(family.codes)))
 
     def _model(self) -> models.PairModel:
         """RNA's model suits whole, diverged molecules; it would stretch fragments of close ones."""
@@ -168,7 +202,14 @@ class _Posteriors:
         self.family, self.longest = family, int(family.lengths.max())
         self.ensemble = model.ensemble(family.protein, self.longest)
         codes = (family.codes[family.span(row)] for row in range(len(family)))
-        self.residues = [Residues(own, model.openness(own)) for own in codes]
+        self.residues = [Residues(own, model.openness(own, len(family.letters))) for own in codes]
+        self.scores = None if is_small(family) else models.anchor_scores(family)
+
+    def band(self, x: int, y: int) -> Band:
+        ours, theirs = self.residues[x].codes, self.residues[y].codes
+        if self.scores is None:
+            return whole(len(ours), len(theirs))
+        return band_of(sure_partners(ours, theirs, self.scores), len(theirs), MARGIN, PAIR_CELLS)
 
     def __call__(self, pairs: _Pairs, memory: Memory) -> list[Array]:
         family, x, scratch = self.family, pairs.row, new_scratch(self.longest)
@@ -176,7 +217,7 @@ class _Posteriors:
         found, distances, own = [], [], family.span(x)
         for y in pairs.partners:
             i, j, chances = posteriors(
-                self.residues[x], self.residues[y], self.ensemble, CUTOFF, scratch
+                self.residues[x], self.residues[y], self.ensemble, self.band(x, y), CUTOFF, scratch
             )
             other = family.span(y)
             sure = np.square(chances).sum() / min(family.lengths[x], family.lengths[y])

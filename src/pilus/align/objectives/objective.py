@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import math
-
 import numpy as np
 
 from pilus.align.data.columns import Side, merge, side
@@ -34,19 +32,12 @@ class Objective(Fitness):
         a, b = (side(columns, offsets, np.flatnonzero(rows), low, high) for rows in (group, ~group))
         self._join(columns, a, b, low, high)
 
-    def progressive(self, offsets: Ints, tree: GuideTree, cells: float = math.inf) -> Array:
-        """Align the sequences by joining them along a tree.
-
-        Once so many `cells` of dynamic programming are spent, columns are joined by position.
-        """
+    def progressive(self, offsets: Ints, tree: GuideTree) -> Array:
+        """Align the sequences by joining them along a tree."""
         lengths = np.diff(offsets)
         columns = (np.arange(offsets[-1]) - np.repeat(offsets[:-1], lengths)).astype(np.int32)
         widths = lengths[tree.order]  # of the clade that starts at each place
         for start, middle, end in tree.joins.tolist():
-            cells -= widths[start] * widths[middle]
-            if cells < 0:
-                widths[start] = max(widths[start], widths[middle])
-                continue
             a = side(columns, offsets, tree.order[start:middle], 0, widths[start])
             b = side(columns, offsets, tree.order[middle:end], 0, widths[middle])
             widths[start] = self._join(columns, a, b, 0, -1)

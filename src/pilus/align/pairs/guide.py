@@ -6,12 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pilus.align.data.family import Family
 from pilus.numerics.arrays import Array, Flags, Floats, Ints
 from pilus.numerics.jit import kernel
-
-# Dayhoff's six classes of amino acids.
-_CLASSES = "AGPST", "C", "DENQ", "FWY", "HKR", "ILMV"
 
 
 class GuideTree(NamedTuple):
@@ -26,7 +22,13 @@ class GuideTree(NamedTuple):
 
 def upgma(distances: Array) -> GuideTree:
     """Cluster by average linkage."""
-    return GuideTree(*_upgma(distances.astype(np.float32)))
+    return linkage(distances)[0]
+
+
+def linkage(distances: Array) -> tuple[GuideTree, Floats]:
+    """The tree of `upgma`, and the mean distance across each of its joins."""
+    order, joins, heights = _upgma(distances.astype(np.float32))
+    return GuideTree(order, joins), heights
 
 
 def weights_of(distances: Array) -> Floats:
@@ -46,25 +48,6 @@ def pair_weights(tree: GuideTree, compared: Flags) -> Array:
         across = np.ix_(tree.order[start:middle], tree.order[middle:end])
         weights[across] = weights.T[across] = compared[across] / np.sqrt(compared[across].sum())
     return weights
-
-
-def word_distances(family: Family) -> Array:
-    """Distances from 0 to 1 by the short words that sequences share beyond chance."""
-    groups = _CLASSES if family.protein else tuple(family.letters)
-    size = 5 if family.protein else 6 + int(family.lengths.max() > 2000)
-    classes = [next(k for k, g in enumerate(groups) if letter in g) for letter in family.letters]
-    digits, words = np.array([*classes, 0])[family.codes], len(groups) ** size
-    held = np.zeros((len(family), words), np.float32)
-    powers = len(groups) ** np.arange(size)
-    for row in range(len(family)):
-        held[row, np.convolve(digits[family.span(row)], powers, "valid")] = 1
-    shared = held @ held.T  # whole numbers, so exact in any order
-    counts = shared.diagonal().copy()
-    chance = np.outer(counts, counts / words)
-    kept = (shared - chance) / np.maximum(np.minimum.outer(counts, counts) - chance, 1e-3)
-    distances: Array = 1 - np.clip(kept, 0, 1) ** 0.25
-    np.fill_diagonal(distances, 0)
-    return distances
 
 
 def sampled_partners(distances: Array, count: int) -> Flags:
@@ -97,7 +80,7 @@ def sampled_partners(distances: Array, count: int) -> Flags:
 
 
 @kernel
-def _upgma(distances: Array) -> tuple[Ints, Ints]:
+def _upgma(distances: Array) -> tuple[Ints, Ints, Floats]:
     """By chains of nearest neighbours, in quadratic time. It overwrites the distances."""
     count = len(distances)
     # A cluster is named by its first leaf, and `following` links its leaves in order.
@@ -105,7 +88,7 @@ def _upgma(distances: Array) -> tuple[Ints, Ints]:
     following, chain = np.empty(count, np.int64), np.empty(count, np.int64)
     for leaf in range(count):
         sizes[leaf], last[leaf] = 1, leaf
-    joins = np.empty((count - 1, 3), np.int64)
+    joins, heights = np.empty((count - 1, 3), np.int64), np.empty(count - 1)
     depth = done = 0
     while done < count - 1:
         if depth == 0:
@@ -120,6 +103,7 @@ def _upgma(distances: Array) -> tuple[Ints, Ints]:
             chain[depth], depth = nearest, depth + 1
             continue
         a, b = min(top, nearest), max(top, nearest)
+        heights[done] = distances[a, b]
         for other in range(count):
             mean = sizes[a] * distances[a, other] + sizes[b] * distances[b, other]
             distances[a, other] = distances[other, a] = mean / (sizes[a] + sizes[b])
@@ -133,4 +117,4 @@ def _upgma(distances: Array) -> tuple[Ints, Ints]:
     for k in range(count - 1):
         start = place[joins[k, 0]]
         joins[k, 0], joins[k, 1], joins[k, 2] = start, start + joins[k, 1], start + joins[k, 2]
-    return order, joins
+    return order, joins, heights

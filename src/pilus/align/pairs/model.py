@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
 
+from pilus.align.data.family import Family
 from pilus.align.pairs.pairhmm import Ensemble
 from pilus.errors import InputError, check_option
 from pilus.numerics.alphabets import AMINO_ACIDS
@@ -22,7 +23,10 @@ _MATRICES = "BLOSUM45", "STR", "JOHNSON", "BLOSUM62"
 _SHARPER = np.array([1.0, 1.0, -1.0, -1.0])
 _STIFFER = np.array([1.0, -1.0, 1.0, -1.0])
 _LOCAL = np.array([1.0, 0.0, 0.0, 1.0])
-_NEARBY = np.exp(-0.5 * (np.arange(-3.5, 4) / 1.5) ** 2)
+NEARBY = np.exp(-0.5 * (np.arange(-3.5, 4) / 1.5) ** 2)
+_IDENTITY = 0.8
+MASKED = 1e-12
+"""The factor on a gap that opens within a run of unknown letters, which therefore stays whole."""
 
 
 @dataclass(frozen=True)
@@ -68,6 +72,8 @@ class PairModel:
         sharpness = 1 + 0.1 * _SHARPER
         scores = np.pad(self.scale * similarity, [(0, 1), (0, 1), (0, 0)])
         scores += self.bonus - self.local * _LOCAL
+        if not protein:
+            scores[-1] = scores[:, -1] = 0
         opening = sharpness + 0.06 * _STIFFER
         costs = (
             self.short_open * opening, self.short_more * sharpness,
@@ -79,15 +85,24 @@ class PairModel:
         ends = np.exp(-np.minimum(overhangs * sharpness, 200))
         return Ensemble(np.exp(scores * sharpness), np.exp(-np.array(costs)), ends)
 
-    def openness(self, codes: Array) -> Floats:
-        """The factor on the weight of a gap that opens after each residue of a sequence."""
-        if not self.buried and not self.loop:
-            return np.ones(len(codes))
+    def odds(self, protein: bool) -> Floats:
+        """The weight of aligning two letters in this model itself; 1 if either is unknown."""
+        similarity = _protein_similarities() if protein else self._base_similarities()
+        return np.asarray(np.exp(np.pad(self.scale * similarity.mean(axis=2) + self.bonus, (0, 1))))
+
+    def gap_logs(self, letters: int) -> Floats:
+        """What each letter, and an unknown one, adds to the log weight of a gap nearby."""
         logs = [
             self.loop * ((letter in "GPDNS") - 0.3) - self.buried * ((letter in "VILFMWYC") - 0.33)
-            for letter in AMINO_ACIDS
+            for letter in AMINO_ACIDS[:letters]
         ]
-        return np.asarray(np.exp(np.convolve(np.array([*logs, 0.0])[codes], _NEARBY)[4:-3]))
+        return np.array([*logs, 0.0])
+
+    def openness(self, codes: Array, letters: int) -> Floats:
+        """The factor on the weight of a gap that opens after each residue of a sequence."""
+        factors = np.exp(np.convolve(self.gap_logs(letters)[codes], NEARBY)[4:-3])
+        factors[:-1][(codes[:-1] == letters) & (codes[1:] == letters)] = MASKED
+        return np.asarray(factors)
 
     def _base_similarities(self) -> Floats:
         scores = np.eye(4) + self.transition * np.roll(np.eye(4), 2, axis=0)
@@ -98,6 +113,7 @@ class PairModel:
 PROTEIN = PairModel(
     0.824, -0.108, 4.92, 0.789, 8.96, 0.065, 3.46, 0.019, 0.1, buried=0.32, loop=0.328
 )
+PROTEIN_PROFILES = replace(PROTEIN, bonus=-0.2, end_more=0.006)
 RNA = PairModel(
     1.09, 0.15, 4.25, 1.02, 6.62, 0.053, 5.73, 0.021, 0.3, transition=0.189, adenine=0.368
 )
@@ -119,6 +135,18 @@ def substitution_matrix(name: str, letters: str) -> Floats:
         raise InputError(f"the matrix {name} is not for {kind}; use one such as {usual}")
     places = [matrix.alphabet.index(letter) for letter in letters]
     return np.array(matrix, float).take(places, 0).take(places, 1)
+
+
+def anchor_scores(family: Family) -> Floats:
+    """The log odds of two letters in close relatives. An unknown letter counts a little against."""
+    if family.protein:
+        scores = substitution_matrix("BLOSUM62", family.letters) * np.log(2) / 2 - 0.15
+    else:
+        counts = np.bincount(family.codes[: 10**6], minlength=5)[:4] + 50.0
+        usual = (counts + counts[::-1]) / (2 * counts.sum())
+        scores = np.log((1 - _IDENTITY) / (1 - usual @ usual)) * np.ones((4, 4))
+        np.fill_diagonal(scores, np.log(_IDENTITY / usual))
+    return np.pad(scores, (0, 1), constant_values=-0.3)
 
 
 @cache

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pilus.align.pairs.anchors import Band
 from pilus.numerics import lanes
 from pilus.numerics.arrays import Array, Floats
 from pilus.numerics.jit import kernel
@@ -69,6 +70,7 @@ class _Pair(NamedTuple):
     x: Residues
     y: Residues
     ensemble: Ensemble
+    band: Band
     matched: Floats
     scales: Floats
 
@@ -81,35 +83,36 @@ _SCALE, _SUM = range(2)
 
 def new_scratch(longest: int) -> Floats:
     """Room for the forward values of any pair of sequences up to a length."""
-    cells = max(min((longest + RESCALE_ROWS) * longest, STORED_CELLS), RESCALE_ROWS * longest)
+    cells = max(min(longest * longest, STORED_CELLS), longest)
     room = np.empty((cells + 2) * LANES)
     return room[-room.ctypes.data % 64 // 8 :][: cells * LANES]
 
 
 @kernel
 def posteriors(
-    x: Residues, y: Residues, ensemble: Ensemble, cutoff: float, scratch: Floats
+    x: Residues, y: Residues, ensemble: Ensemble, band: Band, cutoff: float, scratch: Floats
 ) -> tuple[Array, Array, Array]:
     """Positions in x, positions in y and probabilities above `cutoff`, last pair first."""
     n, m = len(x.codes), len(y.codes)
-    block = len(scratch) // (LANES * m) // RESCALE_ROWS * RESCALE_ROWS
-    blocks = (n + block - 1) // block
+    edges, blocks = np.zeros(n + 1, np.int64), 1
+    for i in range(n):
+        blocks += band.starts[i + 1] - band.starts[edges[blocks - 1]] > len(scratch) // LANES
+        edges[blocks] = i + 1
     size = (_CELLS * m + 2) * LANES
-    state, saved = np.zeros(size), np.empty((blocks, size))
-    pair = _Pair(x, y, ensemble, scratch, np.empty((n // RESCALE_ROWS + 1) * LANES))
+    state, saved = np.zeros(size), np.empty((blocks - 1, size))
+    pair = _Pair(x, y, ensemble, band, scratch, np.empty((n // RESCALE_ROWS + 1) * LANES))
     store(state, _CELLS * m + _SCALE, spread(1.0))
     for turn in range(blocks):
-        for k in range(_CELLS * m + 2):
+        for k in range(_CELLS * m + 2 if turn < blocks - 1 else 0):
             store(saved[turn], k, load(state, k))
-        rows = turn * block, min(n, (turn + 1) * block)
-        _forward(pair, rows, state)
+        _forward(pair, (edges[turn], edges[turn + 1]), state)
     back = np.zeros(size)
     store(back, _CELLS * m + _SCALE, spread(1.0 / LANES) / load(state, _CELLS * m + _SUM))
     room = int(min(n, m) / cutoff) + m + 1
     found = np.empty(room, np.int32), np.empty(room, np.int32), np.empty(room, np.float32)
     count = np.int64(0)
     for turn in range(blocks - 1, -1, -1):
-        rows = turn * block, min(n, (turn + 1) * block)
+        rows = edges[turn], edges[turn + 1]
         if turn < blocks - 1:
             _forward(pair, rows, saved[turn])
         count = _backward(pair, rows, back, cutoff, found, count)
@@ -118,24 +121,28 @@ def posteriors(
 
 @kernel
 def _forward(both: _Pair, rows: tuple[int, int], state: Floats) -> None:
-    (x, open_x), (y, open_y), (match, gaps, ends), matched, scales = both
+    (x, open_x), (y, open_y), (match, gaps, ends), (lows, highs, starts), matched, scales = both
     n, m, letters = len(x), len(y), match.shape[1]
     open_short, more_short = load(gaps, 0), load(gaps, 1)
     open_long, more_long = load(gaps, 2), load(gaps, 3)
     zero, floor = spread(0.0), spread(FLOOR)
     for i in range(rows[0], rows[1]):
+        low, high = lows[i], highs[i]
         if i % RESCALE_ROWS == 0:
             mass = load(state, _CELLS * m + _SCALE) * load(ends, i) + load(state, _CELLS * m + _SUM)
-            for j in range(m):
+            for j in range(max(low - 1, 0), high):
                 mass = mass + load(state, _CELLS * j + _ALL)
             scale = spread(1.0) / mass
             store(scales, i // RESCALE_ROWS, scale)
-            for k in range(_CELLS * m + 2):
-                store(state, k, load(state, k) * scale)
+            _rescale(state, _CELLS * max(low - 1, 0), _CELLS * high, scale)
+            _rescale(state, _CELLS * m, _CELLS * m + 2, scale)
         start, opening = load(state, _CELLS * m + _SCALE) * load(ends, i), open_x[i]
-        odds, row = x[i] * letters, (i - rows[0]) * m
+        odds, row = x[i] * letters, starts[i] - starts[rows[0]] - low
         diagonal = short_x = long_x = ended = zero
-        for j in range(m):
+        if low:
+            diagonal = load(state, _CELLS * (low - 1) + _ALL)
+            store(state, _CELLS * (low - 1) + _ALL, zero)
+        for j in range(max(low, 0), high):
             pair = load(match, odds + y[j]) * (diagonal + (start * load(ends, j) + floor))
             store(matched, row + j, pair)
             ended = pair * load(ends, m - 1 - j) + ended
@@ -158,17 +165,18 @@ def _backward(
     both: _Pair, rows: tuple[int, int], back: Floats,
     cutoff: float, found: tuple[Array, Array, Array], count: np.int64,
 ) -> np.int64:  # fmt: skip
-    (x, open_x), (y, open_y), (match, gaps, ends), matched, scales = both
+    (x, open_x), (y, open_y), (match, gaps, ends), (lows, highs, starts), matched, scales = both
     n, m, letters = len(x), len(y), match.shape[1]
     open_short, more_short = load(gaps, 0), load(gaps, 1)
     open_long, more_long = load(gaps, 2), load(gaps, 3)
     zero, floor = spread(0.0), spread(FLOOR)
     in_x, in_y, chances = found
     for i in range(rows[1] - 1, rows[0] - 1, -1):
+        low, high = lows[i], highs[i]
         end, opening = load(back, _CELLS * m + _SCALE) * load(ends, n - 1 - i), open_x[i]
-        odds, row = x[i] * letters, (i - rows[0]) * m
+        odds, row = x[i] * letters, starts[i] - starts[rows[0]] - low
         diagonal = short_x = long_x = zero
-        for done in range(m):
+        for done in range(m - high, m - low):
             j = m - 1 - done
             after = load(back, _CELLS * j + _ALL)
             store(back, _CELLS * j + _ALL, diagonal)
@@ -184,8 +192,16 @@ def _backward(
             if chance > cutoff and count < len(chances):
                 in_x[count], in_y[count], chances[count] = i, j, min(chance, 1.0)
                 count += 1
+        if low:
+            store(back, _CELLS * (low - 1) + _ALL, diagonal)
         if i % RESCALE_ROWS == 0:
             scale = load(scales, i // RESCALE_ROWS)
-            for k in range(_CELLS * m + _SUM):
-                store(back, k, load(back, k) * scale)
+            _rescale(back, _CELLS * max(low - 1, 0), _CELLS * high, scale)
+            _rescale(back, _CELLS * m, _CELLS * m + _SUM, scale)
     return count
+
+
+@kernel(inline=True, allocates=False)
+def _rescale(state: Floats, first: int, end: int, scale: Lanes) -> None:
+    for k in range(first, end):
+        store(state, k, load(state, k) * scale)

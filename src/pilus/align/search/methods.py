@@ -97,15 +97,21 @@ class ShuffleGaps:
         return Work(finished=child + 1 == len(children))
 
 
-def memetic(space: Alignments, starts: Array, size: int, dishes: int, transfer: bool) -> Search:
-    """The default: realignment and block crossover, with blocks passed between dishes."""
+def tolerance(space: Alignments, start: Array) -> float:
+    """The gain in score that renews the patience."""
+    return float(TOLERANCE * len(space.family) * abs(space.objective.column_scores(start).sum()))
+
+
+def memetic(
+    space: Alignments, starts: Array, size: int, dishes: int, transfer: bool, tolerance: float
+) -> Search:
+    """Realignment and block crossover, with blocks passed between dishes."""
     repeats = int(np.clip(len(space.family) // 6, 1, 10))
     steps = Select(Tournament()), Vary(repeats), Evaluate(), Adapt(), SteadyState()
-    scale = abs(space.objective.column_scores(starts[0]).sum())
     phage = Transduction(donor="each-max", recipient="r-min", payload="segment", topology="ring")
     return Search(
         space, space.objective, steps, size, dishes, [phage] if transfer else [],
-        initial=(starts[: size * dishes],), tolerance=TOLERANCE * len(space.family) * scale,
+        initial=(starts[: size * dishes],), tolerance=tolerance,
     )  # fmt: skip
 
 

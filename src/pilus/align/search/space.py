@@ -34,9 +34,7 @@ class Columns:
 
     def sample(self, stream: Stream, count: int) -> Genes:
         """Rows that all start at the first column, with no gap."""
-        family = self.family
-        columns = np.arange(len(family.codes)) - family.offsets[family.owners]
-        return (np.tile(columns.astype(np.int32), (count, 1)),)
+        return (np.tile(self.family.positions(), (count, 1)),)
 
     def encode(self, genomes: Sequence[Any]) -> Genes:
         family, encoded = self.family, []
@@ -44,7 +42,7 @@ class Columns:
             rows, source = read(genome, "the alignment")
             check_alignment(rows, source)
             columns = columns_of(matching(rows, source, family.rows, "the family"))
-            encoded.append(closed_up(columns[:: 3 if family.codon else 1]))
+            encoded.append(closed_up(family.by_residue(columns)))
         return (np.array(encoded),)
 
     def decode(self, genes: Genes, row: int) -> dict[str, str]:

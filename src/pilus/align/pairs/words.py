@@ -1,0 +1,124 @@
+"""Distances between sequences by the short words that they share, held as sets of bits."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pilus.align.data.family import Family
+from pilus.numerics.arrays import Array, Ints
+from pilus.numerics.jit import kernel
+
+# Amino acids that often replace each other.
+_CLASSES = "AST", "C", "DN", "EQ", "FY", "G", "H", "ILMV", "KR", "P", "W"
+_HASHED_BITS = 2**14
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
+
+
+class Words(NamedTuple):
+    """How a sequence becomes a sketch: a bit for each of its words.
+
+    Attributes
+    ----------
+    digits, base, size
+        A word is `size` letters, each read as a digit below `base`, or as -1 if it is unknown.
+    bits, slots
+        If there are more words than `bits`, each is hashed to one of the `slots`, and is left out
+        if that is past the bits.
+    """
+
+    digits: Ints
+    base: int
+    size: int
+    bits: int
+    slots: int
+
+    def sketches(self, codes: Array, offsets: Ints) -> Array:
+        """A row of bits for each sequence."""
+        found = np.zeros((len(offsets) - 1, -(-self.bits // 64)), np.uint64)
+        _sketch(codes, offsets, self, found)
+        return found
+
+    def distances(self, ours: Array, theirs: Array) -> Array:
+        """From 0 to 1, by the share of the smaller sketch that is in the other beyond chance."""
+        found = np.empty((len(ours), len(theirs)), np.float32)
+        _compare(ours, theirs, self.bits, ours is theirs, found)
+        return found
+
+
+def words_of(family: Family) -> Words:
+    """Words that are long enough to be rare in the family's longest sequence."""
+    groups = _CLASSES if family.protein else tuple(family.letters)
+    classes = [next(k for k, g in enumerate(groups) if letter in g) for letter in family.letters]
+    digits, longest = np.array([*classes, -1]), int(family.lengths.max())
+    if longest > 6000:
+        size = 6 if family.protein else 10 + 2 * (longest > 100_000)
+        return Words(digits, len(groups), size, _HASHED_BITS, max(_HASHED_BITS, 3 * longest))
+    if family.protein:
+        return Words(digits, len(groups), 4, _HASHED_BITS // 2, _HASHED_BITS // 2)
+    size = 6 + (longest > 2000)
+    return Words(digits, len(groups), size, len(groups) ** size, 0)
+
+
+def word_distances(family: Family) -> Array:
+    """The distances between all of a family's sequences."""
+    words = words_of(family)
+    sketches = words.sketches(family.codes, family.offsets)
+    distances = words.distances(sketches, sketches)
+    np.fill_diagonal(distances, 0)
+    return distances
+
+
+@kernel
+def _sketch(codes: Array, offsets: Ints, words: Words, found: Array) -> None:
+    digits, base, size, bits, slots = words
+    leading = 1
+    for _ in range(size - 1):
+        leading *= base
+    for row in range(len(offsets) - 1):
+        word = run = 0
+        for at in range(offsets[row], offsets[row + 1]):
+            digit = digits[codes[at]]
+            if digit < 0:
+                word = run = 0
+                continue
+            if run >= size:
+                word -= leading * digits[codes[at - size]]
+            word, run = word * base + digit, run + 1
+            bit = word
+            if slots:
+                bit = np.int64(np.uint64(word) * _MIXER >> np.uint64(32)) * slots >> 32
+            if run >= size and bit < bits:
+                found[row, bit >> 6] |= np.uint64(1) << np.uint64(bit & 63)
+
+
+@kernel(inline=True, allocates=False)
+def _shared(ours: Array, x: int, theirs: Array, y: int) -> int:
+    """The bits that two sketches have in common; LLVM sees a population count in this."""
+    count = np.uint64(0)
+    for k in range(ours.shape[1]):
+        v = ours[x, k] & theirs[y, k]
+        v = v - ((v >> np.uint64(1)) & np.uint64(0x5555555555555555))
+        pairs = np.uint64(0x3333333333333333)
+        v = (v & pairs) + ((v >> np.uint64(2)) & pairs)
+        v = (v + (v >> np.uint64(4))) & np.uint64(0x0F0F0F0F0F0F0F0F)
+        count += (v * np.uint64(0x0101010101010101)) >> np.uint64(56)
+    return int(np.int64(count))
+
+
+@kernel
+def _compare(ours: Array, theirs: Array, bits: int, same: bool, found: Array) -> None:
+    counts = np.empty(len(theirs))
+    for y in range(len(theirs)):
+        counts[y] = _shared(theirs, y, theirs, y)
+    for first in range(0, len(theirs), 32):  # so many sketches stay in the nearest cache
+        for x in range(first if same else 0, len(ours)):
+            own = _shared(ours, x, ours, x)
+            for y in range(first, min(first + 32, len(theirs))):
+                chance = own * counts[y] / bits
+                most = max(min(own, counts[y]) - chance, 1e-3)
+                kept = np.float32(min(max((_shared(ours, x, theirs, y) - chance) / most, 0), 1))
+                found[x, y] = 1 - np.sqrt(np.sqrt(kept))
+                if same:
+                    found[y, x] = found[x, y]

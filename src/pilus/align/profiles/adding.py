@@ -1,0 +1,103 @@
+"""Putting new sequences or fragments into an alignment whose columns stay as they are."""
+
+from __future__ import annotations
+
+from functools import cached_property, partial
+from typing import NamedTuple
+
+import numpy as np
+
+from pilus.align.data.family import Family
+from pilus.align.pairs.anchors import anchored, extended
+from pilus.align.pairs.words import words_of
+from pilus.align.profiles.profile import Aligner, consensus, evenly_placed
+from pilus.align.profiles.progressive import TASK_COLUMNS, finished
+from pilus.engine.protocols import Memory
+from pilus.engine.tasks import Tasks
+from pilus.numerics.alphabets import GAPS
+from pilus.numerics.arrays import Array, Flags, Ints
+
+NEAREST = 0.4
+"""The weight of a new row's nearest row in the profile that it is aligned to."""
+COMPARISONS = 2e7
+"""With more pairs of a new and an old row than this, the nearest is sought in a sample."""
+
+
+class _Batch(NamedTuple):
+    nearest: int
+    rows: Ints
+
+
+class Adding:
+    """Its `tasks` leave "columns" (packed), "confidence" and the "original" columns in a memory."""
+
+    def __init__(self, family: Family) -> None:
+        self.family, self.aligner, self.count = family, Aligner(family), len(family.fixed_rows)
+        gaps = np.frombuffer(GAPS.encode(), np.uint8)
+        cells = (np.frombuffer(row.encode(), np.uint8) for row in family.fixed_rows)
+        filled = (~np.isin(row, gaps).reshape(-1, family.unit).all(axis=1) for row in cells)
+        self.columns = np.concatenate([np.flatnonzero(row).astype(np.int32) for row in filled])
+        self.width = len(family.fixed_rows[0]) // family.unit
+        used: Flags = np.bincount(self.columns, minlength=self.width) > 0
+        self.used, places = np.flatnonzero(used), (used.cumsum(dtype=np.int32) - 1)[self.columns]
+        self.placed = evenly_placed(family, places, self.count)
+        self.profile = self.aligner.profile(self.placed, np.arange(self.count))
+
+    def tasks(self, memory: Memory) -> Tasks:
+        """Place the new rows, in batches that share their nearest old row."""
+        return Tasks("new sequences", self._place, self._batches, partial(self._keep, memory))
+
+    def hurried(self, answers: dict[int, list[Array]]) -> Memory:
+        """Finish at once, by laying the rows that have no answer yet along their anchors."""
+        (hub, columns), family, every = consensus(self.profile), self.family, []
+        for k, batch in enumerate(self._batches):
+            if k in answers:
+                every.append(answers[k])
+                continue
+            own = (family.codes[family.span(row)] for row in batch.rows)
+            sure = (anchored(codes, hub, self.aligner.scores)[0] for codes in own)
+            places = np.concatenate([extended(partners, len(hub)) for partners in sure])
+            every.append([np.append(columns, -1)[places], np.zeros(len(places))])
+        memory: Memory = {}
+        self._keep(memory, every)
+        return memory
+
+    @cached_property
+    def _batches(self) -> list[_Batch]:
+        family, count, words = self.family, self.count, words_of(self.family)
+        sketches = words.sketches(family.codes, family.offsets)
+        old = np.arange(0, count, 1 + int(count * (len(family) - count) / COMPARISONS))
+        nearest = old[words.distances(sketches[count:], sketches[old]).argmin(axis=1)]
+        order, most = nearest.argsort(kind="stable"), 1 + 2 * TASK_COLUMNS // self.width
+        return [
+            _Batch(int(nearest[alike[0]]), count + alike[k : k + most])
+            for alike in np.split(order, np.flatnonzero(np.diff(nearest[order])) + 1)
+            for k in range(0, len(alike), most)
+        ]
+
+    def _place(self, batch: _Batch, memory: Memory) -> list[Array]:
+        """A task: the column of each residue or -1, and its probability."""
+        family, aligner = self.family, self.aligner
+        own, blend = aligner.profile(self.placed, np.array([batch.nearest])), self.profile.copy()
+        blend *= 1 - NEAREST
+        blend[: len(own)] += NEAREST * self.count * own
+        target = aligner.prepared(blend)
+        new = (aligner.sequence(family.codes[family.span(row)]) for row in batch.rows)
+        places, chances, _ = zip(*(one.pair_up(target) for one in new), strict=True)
+        return [np.concatenate(places).astype(np.int32), np.concatenate(chances).astype(np.float32)]
+
+    def _keep(self, memory: Memory, answers: list[list[Array]]) -> None:
+        family, old = self.family, len(self.columns)
+        places, chances = np.empty(len(family.codes), np.int32), np.zeros(len(family.codes), "f4")
+        places[:old], goals = self.columns, np.append(self.used, -1)
+        for batch, (own, sure) in zip(self._batches, answers, strict=True):
+            residues = family.residues(batch.rows)
+            places[residues], chances[residues] = goals[own], sure
+        # An old residue is sure of its column, and a pair is as sure as both of its residues.
+        chances[:old] = 1
+        depths, sums, squares = (
+            np.bincount(places + 1, weights, self.width + 1)[1:]
+            for weights in (None, chances, chances**2)
+        )
+        confidence = (sums**2 - squares) / np.maximum(depths * (depths - 1), 1)
+        memory.update(finished(family, places, confidence.clip(0, 1)))

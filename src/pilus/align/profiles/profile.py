@@ -1,0 +1,297 @@
+"""A profile sums up aligned rows column by column. Two are joined by their likeliest pairs."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from pilus.align.data.family import Family
+from pilus.align.objectives.consistency import heaviest_chain
+from pilus.align.pairs import model as models
+from pilus.align.pairs.anchors import band_of, sure_partners
+from pilus.align.pairs.library import Library
+from pilus.align.profiles import table
+from pilus.align.profiles.table import Tables, column_posteriors
+from pilus.numerics.arrays import Array, Floats, Ints
+from pilus.numerics.jit import kernel
+
+CELLS = 2e7
+"""About the most cells of dynamic programming in one join."""
+MARGIN = 1
+NOVEL = 0.03
+"""The weight of a gap that no row has, beside the share of the rows that have one."""
+SHARPEN = 0.2
+"""A letter's share s counts as s * (s + SHARPEN), which leans a column towards its ancestor."""
+OVERHANG = 20.0
+"""The most that the length of an overhang costs, so that a fragment may lie anywhere."""
+
+# A profile is an array (columns, fields). Its first fields are the weight of the rows with each
+# letter and with an unknown one. Then come those of the rows that begin and that end there, the
+# number of residues, and the summed probability of their pairs.
+BEGINS, ENDS, DEPTH, SURE = range(-4, 0)
+
+
+class Placed(NamedTuple):
+    """Rows that are aligned within their clusters.
+
+    Attributes
+    ----------
+    codes, offsets
+        As the family has them.
+    places
+        Each residue's column in its cluster, or -1 for an insertion that is left unaligned.
+    weights
+        Of the rows; they add up to 1 in each cluster.
+    confidence
+        That of each residue's column.
+    """
+
+    codes: Array
+    offsets: Ints
+    places: Array
+    weights: Floats
+    confidence: Array
+
+
+class Costs(NamedTuple):
+    """A pair model's weights, and each letter's log factor on a gap nearby."""
+
+    short_open: float
+    short_more: float
+    long_open: float
+    long_more: float
+    end_open: float
+    end_more: float
+    nearby: Floats
+
+
+class Pairing(NamedTuple):
+    """Each column's partner in the other profile or -1, its probability, and the log odds."""
+
+    partners: Ints
+    chances: Floats
+    log_odds: float
+
+
+class Aligner:
+    """Makes a family's profiles, and holds the model by which they are paired up."""
+
+    def __init__(self, family: Family) -> None:
+        model = models.PROTEIN_PROFILES if family.protein else models.DNA
+        self.letters, self.scores = len(family.letters), models.anchor_scores(family)
+        self.odds = model.odds(family.protein).astype(np.float32)
+        long_more = min(model.long_more, 100 / family.lengths.max())  # or a gap could underflow
+        gaps = np.exp(-np.array([model.short_open, model.short_more, model.long_open, long_more]))
+        self.costs = Costs._make(
+            [*gaps, model.end_open, model.end_more, model.gap_logs(self.letters)]
+        )
+
+    def profile(self, placed: Placed, rows: Ints) -> Floats:
+        """Of some rows of one cluster."""
+        return _profile(placed, rows, self.letters)
+
+    def prepared(self, profile: Floats) -> Prepared:
+        """A profile, ready to be paired up."""
+        return Prepared(self, *consensus(profile), *_weights(profile, self.costs))
+
+    def sequence(self, codes: Array) -> Prepared:
+        """A sequence, ready to be paired up."""
+        count = len(codes)
+        places, confidence = np.arange(count, dtype=np.int32), np.zeros(count, np.float32)
+        placed = Placed(codes, np.array([0, count]), places, np.ones(1), confidence)
+        return self.prepared(self.profile(placed, np.arange(1)))
+
+
+@dataclass(frozen=True, eq=False)
+class Prepared:
+    """A profile's consensus `codes` and their `columns`, and its part of the `Tables`."""
+
+    aligner: Aligner
+    codes: Array
+    columns: Ints
+    shares: Array
+    weights: Floats
+
+    @cached_property
+    def odds(self) -> Array:
+        return _odds(self.shares, self.aligner.odds)
+
+    def pair_up(self, other: Prepared) -> Pairing:
+        """The pairs of columns that have the most probability in all."""
+        n, m = len(self.weights), len(other.weights)
+        sure, anchors = np.full(n, -1), sure_partners(self.codes, other.codes, self.aligner.scores)
+        sure[self.columns[anchors >= 0]] = other.columns[anchors[anchors >= 0]]
+        tables = Tables(self.shares, other.odds, self.weights, other.weights)
+        library, log_odds = column_posteriors(tables, band_of(sure, m, MARGIN, CELLS))
+        starts, each = np.arange(max(n, m) + 1), np.arange(n + m, dtype=np.int32)
+        partners = heaviest_chain(starts[: n + 1], each[:n], starts[: m + 1], each[n:], *library)
+        return Pairing(partners, _chances(library, partners), log_odds)
+
+
+@kernel
+def _profile(placed: Placed, rows: Ints, letters: int) -> Floats:
+    codes, offsets, places, weights, confidence = placed
+    ends, width = np.empty(len(rows), np.int64), 0
+    for k in range(len(rows)):
+        ends[k] = offsets[rows[k] + 1]
+        while ends[k] > offsets[rows[k]] and places[ends[k] - 1] < 0:
+            ends[k] -= 1
+        if ends[k] > offsets[rows[k]]:
+            width = max(width, places[ends[k] - 1] + 1)
+    profile = np.zeros((width, letters + 1 - BEGINS))
+    for k in range(len(rows)):
+        weight = beginning = weights[rows[k]]
+        for residue in range(offsets[rows[k]], ends[k]):
+            column = places[residue]
+            if column >= 0:
+                profile[column, codes[residue]] += weight
+                profile[column, BEGINS] += beginning
+                profile[column, ENDS] += weight * (residue == ends[k] - 1)
+                profile[column, SURE] += profile[column, DEPTH] * confidence[residue]
+                profile[column, DEPTH] += 1
+                beginning = 0.0
+    return profile
+
+
+@kernel(inline=True, allocates=False)
+def _present(profile: Floats, column: int) -> float:
+    weight = 0.0
+    for letter in range(profile.shape[1] + BEGINS):
+        weight += profile[column, letter]
+    return weight
+
+
+@kernel
+def consensus(profile: Floats) -> tuple[Array, Ints]:
+    """The commonest letter of each column that most rows around it fill, and those columns."""
+    codes, columns = np.empty(len(profile), np.uint8), np.empty(len(profile), np.int64)
+    unknown, spanning, count = profile.shape[1] + BEGINS - 1, 0.0, 0
+    for column in range(len(profile)):
+        spanning += profile[column, BEGINS]
+        best, most = unknown, 0.0
+        for letter in range(unknown):
+            if profile[column, letter] > most:
+                best, most = letter, profile[column, letter]
+        codes[count], columns[count] = best, column
+        count += _present(profile, column) > 0.499 * spanning
+        spanning -= profile[column, ENDS]
+    return codes[:count], columns[:count]
+
+
+@kernel
+def _odds(shares: Array, odds: Array) -> Array:
+    """Of pairing each letter with each column."""
+    found = np.zeros((len(odds), len(shares)), np.float32)
+    for column in range(len(shares)):
+        for other in range(len(odds)):
+            if shares[column, other]:
+                for letter in range(len(odds)):
+                    found[letter, column] += odds[other, letter] * shares[column, other]
+    return found
+
+
+@kernel
+def _weights(profile: Floats, costs: Costs) -> tuple[Array, Floats]:
+    """Each column's shares of the letters, and its weights in the table.
+
+    The rows are taken to go from filled columns to gaps and back as seldom as their numbers allow.
+    """
+    width, unknown = len(profile), profile.shape[1] + BEGINS - 1
+    shares, weights = np.zeros((width, unknown + 1), np.float32), np.zeros((width, table.WEIGHTS))
+    filled, leaning = np.empty(width), np.zeros(width)
+    begun = ended = passed = 0.0
+    for column in range(width):
+        present = _present(profile, column)
+        known = 0.0
+        for letter in range(unknown):
+            known += profile[column, letter]
+        weights[column, table.START] = costs.end_open * begun + min(
+            costs.end_more * passed, OVERHANG
+        )
+        begun, passed = begun + profile[column, BEGINS], passed + present
+        filled[column] = min(max(present / max(begun - ended, 1e-12), 1e-6), 1.0)
+        ended += profile[column, ENDS]
+        weights[column, table.END], weights[column, table.OPENNESS] = ended, passed
+        shares[column, unknown], mass = known <= 0, 0.0
+        for letter in range(unknown):
+            mass += profile[column, letter] * (profile[column, letter] + SHARPEN * known)
+        for letter in range(unknown):
+            weight = profile[column, letter]
+            if weight > 0:
+                shares[column, letter] = weight * (weight + SHARPEN * known) / mass
+                leaning[column] += weight * costs.nearby[letter]
+    for column in range(width):
+        own, following = weights[column], min(column + 1, width - 1)
+        left = costs.end_more * (passed - own[table.OPENNESS])
+        own[table.END] = _weight(costs.end_open * (ended - own[table.END]) + min(left, OVERHANG))
+        own[table.START] = _weight(own[table.START]) * filled[column]
+        near = 0.0
+        for other in range(max(column - 3, 0), min(column + 5, width)):
+            near += leaning[other] * models.NEARBY[other - column + 3]
+        masked = shares[column, unknown] * shares[following, unknown]
+        own[table.OPENNESS] = models.MASKED if masked else _weight(-near)
+        here, there = filled[column], filled[following]
+        stay, gapped = min(there / here, 1.0), 1 - here
+        own[table.STAY], own[table.OWN_OPEN] = stay, 1 - stay
+        own[table.SHORT_OPEN], own[table.LONG_OPEN] = stay * costs.short_open, costs.long_open
+        more = 1 - there * (1 - costs.short_more)
+        own[table.SHORT_MORE] = (min(gapped, 1 - there) + NOVEL * more) / (gapped + NOVEL)
+        own[table.SHORT_CLOSE] = (max(there - here, 0.0) + NOVEL * there) / (gapped + NOVEL)
+        own[table.LONG_MORE], own[table.LONG_CLOSE] = 1 - there * (1 - costs.long_more), there
+    return shares, weights
+
+
+@kernel(inline=True, allocates=False)
+def _weight(cost: float) -> float:
+    return float(np.exp(-cost)) if cost else 1.0
+
+
+@kernel
+def _chances(library: Library, partners: Ints) -> Floats:
+    chances = np.zeros(len(partners))
+    for column in range(len(partners)):
+        for k in range(library.starts[column], library.starts[column + 1]):
+            if library.partners[k] == len(partners) + partners[column]:
+                chances[column] = library.weights[k]
+    return chances
+
+
+@kernel
+def joined(a: Floats, b: Floats, pairing: Pairing, share: float) -> tuple[Floats, Array, Array]:
+    """The profile of both, in which a has a `share` of the weight, and where their columns go."""
+    ours, theirs = np.empty(len(a), np.int32), np.empty(len(b), np.int32)
+    width = j = 0
+    for i in range(len(a) + 1):
+        partner = pairing.partners[i] if i < len(a) else len(b)
+        while j < partner:
+            theirs[j], j, width = width, j + 1, width + 1
+        if i < len(a):
+            if partner >= 0:
+                theirs[j], j = width, j + 1
+            ours[i], width = width, width + 1
+    both = np.zeros((width, a.shape[1]))
+    for profile, columns, weight in (a, ours, share), (b, theirs, 1 - share):
+        for i in range(len(profile)):
+            for field in range(a.shape[1] + DEPTH):
+                both[columns[i], field] += weight * profile[i, field]
+            both[columns[i], DEPTH] += profile[i, DEPTH]
+            both[columns[i], SURE] += profile[i, SURE]
+    for i in range(len(a)):
+        pairs = a[i, DEPTH] * (both[ours[i], DEPTH] - a[i, DEPTH])
+        both[ours[i], SURE] += pairing.chances[i] * pairs
+    return both, ours, theirs
+
+
+def confidence_of(profile: Floats) -> Floats:
+    """The mean probability of each column's pairs; 0 for a column without one."""
+    pairs = profile[:, DEPTH] * (profile[:, DEPTH] - 1) / 2
+    return np.asarray(np.minimum(profile[:, SURE] / np.maximum(pairs, 1), 1))
+
+
+def evenly_placed(family: Family, columns: Array, count: int = 0) -> Placed:
+    """An alignment of a family, or of its first `count` rows, as one cluster of equal weights."""
+    weights = np.full(len(family), 1 / (count or len(family)))
+    return Placed(family.codes, family.offsets, columns, weights, np.zeros(len(columns), "f4"))
