@@ -44,16 +44,17 @@ def test_one_seed_one_answer(way, tmp_path):
         min_size=2,
         max_size=6,
     ),
-    st.sampled_from(WAYS),
+    st.sampled_from([*WAYS, {"method": "progressive"}]),
 )
 def test_residues_case_names_and_order_are_kept(rows, way):
-    result = refine({name: row.ljust(25, "-") for name, row in rows.items()}, seed=1, **way)
+    padded = {name: row.ljust(25, "-") for name, row in rows.items()}
+    result = refine(padded, seed=1, reorient=False, **way)
     expected = [(name, row.replace("-", "").replace(".", "")) for name, row in rows.items()]
     assert list(unaligned(result.best).items()) == expected
     assert all(set(column) != {"-"} for column in zip(*result.best.values(), strict=True))
     assert {len(row) for row in result.best.values()} == {len(result.confidence)}
     assert ((result.confidence >= 0) & (result.confidence <= 1)).all()
-    if way.get("method") != "slides":
+    if "method" not in way:
         assert all(result.fitness >= before for before in result.input_scores)
 
 
@@ -89,7 +90,7 @@ def test_rates_follow_success():
     result = refine(ROUGH, seed=1, max_generations=60)
     rates = methods.rates(np.array([9.0, 0, 0, 0, 0, 1.0, 0]))
     assert rates.sum() == pytest.approx(1) and rates[0] > rates[5] > rates[1] > 0
-    assert sum(result.counts.get(f"{name} tried", 0) for name in methods.OPERATORS) == 240
+    assert sum(result.counts.get(f"{name} tried", 0) for name in methods.OPERATORS) == 120
     assert result.counts.get("move_gap tried", 0) < result.counts["realign_clade tried"]
 
 
@@ -154,10 +155,22 @@ def test_codons_stay_in_frame(tmp_path):
         ({"a": "ACGT", "b": "AC1T"}, {}, "b holds '1' at position 3"),
         ([{"a": "AC", "b": "AC"}, {"a": "AC", "c": "AC"}], {}, "only one of them has b, c"),
         ([{"a": "AC", "b": "AC"}, {"a": "AC", "b": "AG"}], {}, "b differs at residue 2"),
-        ({"a": "ACG", "b": "ACGT"}, {"codon": True}, r"multiple of 3: b \(4\)"),
-        ({"a": "A" * (MAX_LENGTH + 1), "b": "A"}, {}, "residues in a, past the limit"),
+        (TRUTH, {"codon": True}, "holds protein"),
+        ({"a": "ACG", "b": "ACG"}, {"codon": True, "genetic_code": 7}, "one of NCBI's numbers"),
+        (TRUTH, {"genetic_code": 2}, "goes with --codon"),
+        (TRUTH, {"keep_length": True}, "goes with --add"),
+        (TRUTH, {"trim": 70}, "from 0 to 1"),
+        (TRUTH, {"method": "progressive", "population": 3}, "make no search"),
+        (TRUTH, {"add": {"seq1": "MKV"}}, "duplicate names: seq1"),
+        (unaligned(TRUTH), {"add": {"new": "MKV"}}, "ragged rows"),
+        ({"a": "ACGT"}, {"add": {"b": "ACG"}, "codon": True}, "no whole codons"),
+        (
+            {"a": "A" * (MAX_LENGTH + 1), "b": "A"},
+            {},
+            "residues in a, past the limit.* s and .* MiB",
+        ),
         (dict.fromkeys(range(MAX_SEQUENCES + 1), "A"), {}, "sequences, past the limit"),
-        (dict.fromkeys(range(1001), "A" * 1000), {}, "in all, past the limit"),
+        (dict.fromkeys(range(5001), "MKL"), {"method": "memetic"}, "use the method progressive"),
         (TRUTH, {"matrix": "PAM250"}, "go with the objective"),
         (TRUTH, {"objective": "sum-of-pairs", "matrix": "NUC.4.4"}, "not for protein"),
         (TRUTH, {"objective": "sum-of-pairs", "gap_open": -11}, "gap_open is a cost"),

@@ -39,8 +39,12 @@ REVISIONS = {
     "progressive": Tag("align/progressive", 1), "slides": Tag("align/slides", 3),
 }  # fmt: skip
 SLIDES_SIZE = 64
-SURE_ENOUGH = 0.9
-"""A progressive alignment of this mean confidence is the answer."""
+SURE, SURE_OF_GENES, SURE_IF_CHEAP = 0.9, 0.8, 0.99
+"""The mean confidence from which a progressive alignment is the answer.
+
+A search gains least on nucleotides of GENE_LENGTH or more, and is cheap on few rows and cells.
+"""
+GENE_LENGTH, CHEAP_ROWS, CHEAP_CELLS = 600, 250, 1e9
 SEARCH_RESIDUES, SEARCH_CELLS = 1_000_000, 3e9
 """Past either, the method auto makes no search."""
 HURRY_SECONDS = 0.25
@@ -139,8 +143,7 @@ class Stages:
             memory["evidence"] = dishes[0].memory
         else:
             memory["draft"] = draft = dishes[0].memory
-            sure = np.average(draft["confidence"][unpacked(draft["columns"])])
-            if sure >= SURE_ENOUGH or not self._affordable:
+            if not self._in_doubt(draft["confidence"][unpacked(draft["columns"])].mean()):
                 memory["done"] = True
 
     def inherit(self, legacy: Legacy) -> Memory:
@@ -198,15 +201,21 @@ class Stages:
             return not self._affordable
         return not is_small(family)
 
-    @cached_property
+    @property
     def _affordable(self) -> bool:
+        return len(self.family.codes) <= SEARCH_RESIDUES and len(self.family) <= MAX_SEQUENCES
+
+    def _in_doubt(self, confidence: float) -> bool:
+        """Whether a progressive alignment of this mean confidence is worth a search."""
         family = self.family
-        if family.fixed_rows or self.options.method == "progressive":
+        if family.fixed_rows or self.options.method == "progressive" or not self._affordable:
             return False
-        if len(family.codes) > SEARCH_RESIDUES or len(family) > MAX_SEQUENCES:
+        genes = not family.protein and np.median(family.lengths) >= GENE_LENGTH
+        if confidence >= (SURE_OF_GENES if genes else SURE_IF_CHEAP):
             return False
-        # An input alignment is evidence that only a search can use, so it is worth more time.
-        return len(family.given) > 0 or self.comparison.cells() < SEARCH_CELLS
+        if confidence >= SURE and len(family) > CHEAP_ROWS:
+            return False
+        return self.comparison.cells() < (SEARCH_CELLS if confidence < SURE else CHEAP_CELLS)
 
     def _search(self, memory: Memory) -> Search:
         family, options, comparison = self.family, self.options, self.comparison

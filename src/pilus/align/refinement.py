@@ -7,7 +7,6 @@ import math
 
 import numpy as np
 
-from pilus.align.data.columns import packed
 from pilus.align.data.family import load
 from pilus.align.data.frames import Frame, as_codons, framed
 from pilus.align.options import AlignOptions
@@ -46,7 +45,7 @@ def refine(options: AlignOptions) -> AlignResult:
         family, frames = framed(family, options.genetic_code)
     plan = Stages(family, options)
     if isinstance(plan.drafting, Adding):
-        inputs["fixed"] = np.append(packed(plan.drafting.columns), plan.drafting.width)
+        inputs["fixed"] = np.append(plan.drafting.columns, np.int32(plan.drafting.width))
     if options.method != "slides" and options.patience is options.max_generations is None:
         patience = math.ceil(PATIENCE / min(plan.size * options.dishes, 4))
         options = dataclasses.replace(options, patience=patience)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import zlib
 from typing import NamedTuple
 
 import numpy as np
@@ -159,14 +160,11 @@ def stacked(places: Array, offsets: Ints, width: int) -> tuple[Array, Ints]:
 
 
 def packed(columns: Array) -> Array:
-    """An alignment as its runs without a gap: the length of each, and its first column."""
-    starts = np.concatenate([[0], np.flatnonzero(np.diff(columns) != 1) + 1])
-    return np.array([np.diff(starts, append=len(columns)), columns[starts]], np.int32)
+    """An alignment as a few bytes, for a checkpoint: its steps from column to column, deflated."""
+    steps = np.diff(columns, prepend=np.int32(0)).astype("<i4", copy=False)
+    return np.frombuffer(zlib.compress(steps.data, 1), np.uint8)
 
 
-def unpacked(runs: Array) -> Array:
+def unpacked(data: Array) -> Array:
     """The inverse of `packed`."""
-    lengths, firsts = runs
-    columns = np.repeat(firsts - (lengths.cumsum(dtype=np.int32) - lengths), lengths)
-    columns += np.arange(len(columns), dtype=np.int32)
-    return columns
+    return np.frombuffer(zlib.decompress(data.data), "<i4").cumsum(dtype=np.int32)

@@ -16,7 +16,7 @@ from typing import cast
 
 import numpy as np
 
-from pilus.align.data.columns import closed_up, unpacked
+from pilus.align.data.columns import closed_up
 from pilus.errors import InputError, check_memory
 from pilus.formats.alignments import (
     Source,
@@ -148,7 +148,8 @@ class Family:
 
     def positions(self) -> Array:
         """Each residue's place in its sequence: the alignment without gaps."""
-        return unpacked(np.array([self.lengths, 0 * self.lengths], np.int32))
+        every = np.arange(self.lengths.max(), dtype=np.int32)
+        return np.concatenate([every[:length] for length in self.lengths.tolist()])
 
     def written(self, columns: Array, shown: Flags | None = None) -> Sequences:
         """An alignment as text, with `-` for a gap; of all its columns, or of those `shown`."""

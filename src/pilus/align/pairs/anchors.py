@@ -20,6 +20,8 @@ DROP = 6.0
 TRIM = 6
 """The residues at either end of an anchor that stay in doubt."""
 COVERED, AFFORDABLE_CELLS = 0.2, 4e6
+END_REACH = 300
+"""How far a sequence may leave its diagonal beyond its outermost anchor."""
 _REPEATS, _LOOKBACK, _LEAST_CELLS = 4, 64, 900
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 _X, _Y, _LENGTH, _BEFORE, _FIELDS = range(5)
@@ -186,7 +188,7 @@ def band_of(partners: Ints, m: int, margin: int, cells: float) -> Band:
             continue
         j_next = partners[i_next] if i_next < n else m
         down, across = i_next - i_last, j_next - j_last
-        end, near = (i_last < 0) != (i_next == n), min(reach, 300)
+        end, near = (i_last < 0) != (i_next == n), min(reach, END_REACH)
         for i in range(max(i_last, 0), min(i_next + 1, n)):
             low, high = j_last, j_next
             if end:  # past the outermost anchor, a sequence keeps near its diagonal

@@ -9,7 +9,7 @@ import numpy as np
 from pilus.align.data.family import Family
 from pilus.align.pairs.anchors import anchored
 from pilus.align.pairs.words import words_of
-from pilus.align.profiles.profile import BEGINS, CELLS, Aligner, evenly_placed
+from pilus.align.profiles.profile import BEGINS, CELLS, ENDS, Aligner, Placed, evenly_placed
 from pilus.numerics.arrays import Array, Flags, Ints
 
 HUBS = 64
@@ -20,7 +20,9 @@ ANCHOR_NATS, TABLE_NATS = 6.0, 10.0
 """By how much one strand must beat the other: by anchors, or else by all alignments."""
 CLEAR = 0.4
 """The log odds for each residue in its column from which a row is plainly related."""
-SHUFFLES, RELATED_NATS, SHORTEST = 4, 3.0, 40
+CHANCE_NATS, PLAIN_NATS = 6.0, 25.0
+"""By how much a row beats its shuffles: at most by chance, and at least in a plain family."""
+SHUFFLES, SHORTEST = 4, 40
 TEST_CELLS = 5e7
 """The dynamic programming that either test may spend."""
 
@@ -117,7 +119,8 @@ class _Judge:
 def unrelated(family: Family, columns: Array) -> list[str]:
     """The rows that fit the others' alignment no better than their own letters do when shuffled.
 
-    The rows that agree least with their columns are tested, until a few in turn have passed.
+    The rows that agree least with their columns are tested, until two in turn have passed. None
+    is named in a family so remote that its better rows barely pass, where the test cannot tell.
     """
     aligner, rows = Aligner(family), np.arange(len(family))
     placed = evenly_placed(family, columns)
@@ -130,22 +133,32 @@ def unrelated(family: Family, columns: Array) -> list[str]:
         span = family.span(row)
         scores[row] = gains.take(columns[span] * gains.shape[1] + family.codes[span]).sum()
         known[row] = np.count_nonzero(family.codes[span] < aligner.letters)
-    suspects = np.flatnonzero((scores < CLEAR * known) & (known >= SHORTEST))
-    suspects = suspects[suspects >= len(family.fixed_rows)]
-    found, passed, cells, rng = [], 0, TEST_CELLS, np.random.default_rng(0)
-    for row in suspects[np.argsort(scores[suspects] / known[suspects], kind="stable")]:
+    tested = np.flatnonzero(known >= SHORTEST)
+    tested = tested[np.argsort(scores[tested] / known[tested], kind="stable")]
+    suspects = tested[(scores < CLEAR * known)[tested] & (tested >= len(family.fixed_rows))]
+    found, passed, cells = list[int](), 0, TEST_CELLS
+    for row in suspects.tolist():
         if passed == 2 or cells < 0:
             break
-        profile = aligner.profile(placed, np.delete(rows, row)[:: 1 + len(rows) // 500])
-        present = profile[:, :BEGINS].sum(axis=1)
-        usual = present > 0.02 * present.max()
-        for field in BEGINS, BEGINS + 1:  # rows that begin or end in a column that is left out
-            profile[usual, field] = np.diff(profile[:, field].cumsum()[usual], prepend=0)
-        target, codes = aligner.prepared(profile[usual]), family.codes[family.span(row)]
-        tries = [codes, *(rng.permutation(codes) for _ in range(SHUFFLES))]
-        own, *null = (aligner.sequence(each).pair_up(target).log_odds for each in tries)
-        cells -= len(tries) * min(len(codes) * usual.sum(), CELLS)
-        related = own > np.mean(null) + RELATED_NATS + 2 * np.std(null)
-        passed = passed + 1 if related else 0
-        found += [row] * (not related)
+        cells -= (SHUFFLES + 1) * min(family.lengths[row] * family.lengths.max(), CELLS)
+        passed = passed + 1 if _excess(aligner, placed, row) > CHANCE_NATS else 0
+        found += [row] * (not passed)
+    if found and (good := int(tested[3 * len(tested) // 4])) not in found:
+        found *= _excess(aligner, placed, good) > PLAIN_NATS
     return [family.rows.names[row] for row in sorted(found)]
+
+
+def _excess(aligner: Aligner, placed: Placed, row: int) -> float:
+    """By how many nats a row fits the profile of the others better than its shuffles do."""
+    others = np.delete(np.arange(len(placed.weights)), row)
+    others = others[:: 1 + len(others) // 500].copy()
+    profile = aligner.profile(placed._replace(weights=0 * placed.weights + 1 / len(others)), others)
+    present = profile[:, :BEGINS].sum(axis=1)
+    usual = present > 0.02 * present.max()
+    for field in BEGINS, ENDS:  # rows that begin or end in a column that is left out
+        profile[usual, field] = np.diff(profile[:, field].cumsum()[usual], prepend=0)
+    target, rng = aligner.prepared(profile[usual]), np.random.default_rng(0)
+    codes = placed.codes[placed.offsets[row] : placed.offsets[row + 1]]
+    tries = [codes, *(rng.permutation(codes) for _ in range(SHUFFLES))]
+    own, *null = (aligner.sequence(each).pair_up(target).log_odds for each in tries)
+    return float(own - np.mean(null))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -12,8 +11,8 @@ from pilus.align.data.family import Family
 from pilus.align.objectives.consistency import heaviest_chain
 from pilus.align.pairs import model as models
 from pilus.align.pairs.anchors import band_of, sure_partners
-from pilus.align.pairs.library import Library
 from pilus.align.profiles import table
+from pilus.align.profiles.doubt import in_doubt, resolved
 from pilus.align.profiles.table import Tables, column_posteriors
 from pilus.numerics.arrays import Array, Floats, Ints
 from pilus.numerics.jit import kernel
@@ -32,6 +31,7 @@ OVERHANG = 20.0
 # letter and with an unknown one. Then come those of the rows that begin and that end there, the
 # number of residues, and the summed probability of their pairs.
 BEGINS, ENDS, DEPTH, SURE = range(-4, 0)
+_BEGUN, _ENDED, _PASSED, _FILLED = range(4)
 
 
 class Placed(NamedTuple):
@@ -69,7 +69,10 @@ class Costs(NamedTuple):
 
 
 class Pairing(NamedTuple):
-    """Each column's partner in the other profile or -1, its probability, and the log odds."""
+    """Each column's partner in the other profile or -1, and its probability.
+
+    `log_odds` is of all alignments of the columns that were in doubt.
+    """
 
     partners: Ints
     chances: Floats
@@ -95,7 +98,7 @@ class Aligner:
 
     def prepared(self, profile: Floats) -> Prepared:
         """A profile, ready to be paired up."""
-        return Prepared(self, *consensus(profile), *_weights(profile, self.costs))
+        return Prepared(self, profile, *consensus(profile), _layout(profile))
 
     def sequence(self, codes: Array) -> Prepared:
         """A sequence, ready to be paired up."""
@@ -107,28 +110,31 @@ class Aligner:
 
 @dataclass(frozen=True, eq=False)
 class Prepared:
-    """A profile's consensus `codes` and their `columns`, and its part of the `Tables`."""
+    """A profile with its consensus `codes`, their `columns`, and its `layout`."""
 
     aligner: Aligner
+    profile: Floats
     codes: Array
     columns: Ints
-    shares: Array
-    weights: Floats
-
-    @cached_property
-    def odds(self) -> Array:
-        return _odds(self.shares, self.aligner.odds)
+    layout: Floats
 
     def pair_up(self, other: Prepared) -> Pairing:
         """The pairs of columns that have the most probability in all."""
-        n, m = len(self.weights), len(other.weights)
-        sure, anchors = np.full(n, -1), sure_partners(self.codes, other.codes, self.aligner.scores)
-        sure[self.columns[anchors >= 0]] = other.columns[anchors[anchors >= 0]]
-        tables = Tables(self.shares, other.odds, self.weights, other.weights)
-        library, log_odds = column_posteriors(tables, band_of(sure, m, MARGIN, CELLS))
+        aligner, own = self.aligner, len(self.profile)
+        anchors = sure_partners(self.codes, other.codes, aligner.scores)
+        pair = (self.codes, self.columns), (other.codes, other.columns)
+        doubt = in_doubt(anchors, *pair, own, len(other.profile))
+        shares, down = _weights(self.profile, self.layout, doubt.ours, aligner.costs)
+        theirs, across = _weights(other.profile, other.layout, doubt.theirs, aligner.costs)
+        n, m, tables = (
+            len(down),
+            len(across),
+            Tables(shares, _odds(theirs, aligner.odds), down, across),
+        )
+        library, log_odds = column_posteriors(tables, band_of(doubt.sure, m, MARGIN, CELLS))
         starts, each = np.arange(max(n, m) + 1), np.arange(n + m, dtype=np.int32)
-        partners = heaviest_chain(starts[: n + 1], each[:n], starts[: m + 1], each[n:], *library)
-        return Pairing(partners, _chances(library, partners), log_odds)
+        found = heaviest_chain(starts[: n + 1], each[:n], starts[: m + 1], each[n:], *library)
+        return Pairing(*resolved(doubt, found, library), log_odds)
 
 
 @kernel
@@ -194,69 +200,66 @@ def _odds(shares: Array, odds: Array) -> Array:
 
 
 @kernel
-def _weights(profile: Floats, costs: Costs) -> tuple[Array, Floats]:
-    """Each column's shares of the letters, and its weights in the table.
+def _layout(profile: Floats) -> Floats:
+    """The running totals before each column and after the last, and how full each column is."""
+    layout = np.empty((len(profile) + 1, _FILLED + 1))
+    begun = ended = passed = 0.0
+    for column in range(len(profile) + 1):
+        layout[column, _BEGUN], layout[column, _ENDED], layout[column, _PASSED] = (
+            begun,
+            ended,
+            passed,
+        )
+        if column < len(profile):
+            present, begun = _present(profile, column), begun + profile[column, BEGINS]
+            layout[column, _FILLED] = min(max(present / max(begun - ended, 1e-12), 1e-6), 1.0)
+            ended, passed = ended + profile[column, ENDS], passed + present
+    return layout
+
+
+@kernel
+def _weights(profile: Floats, layout: Floats, columns: Ints, costs: Costs) -> tuple[Array, Floats]:
+    """Some columns' shares of the letters, and their weights in the table.
 
     The rows are taken to go from filled columns to gaps and back as seldom as their numbers allow.
     """
-    width, unknown = len(profile), profile.shape[1] + BEGINS - 1
-    shares, weights = np.zeros((width, unknown + 1), np.float32), np.zeros((width, table.WEIGHTS))
-    filled, leaning = np.empty(width), np.zeros(width)
-    begun = ended = passed = 0.0
-    for column in range(width):
-        present = _present(profile, column)
-        known = 0.0
+    width, count, unknown = len(profile), len(columns), profile.shape[1] + BEGINS - 1
+    shares, weights = np.zeros((count, unknown + 1), np.float32), np.empty((count, table.WEIGHTS))
+    leaning = np.zeros(count)
+    for k in range(count):
+        letters, known, mass = profile[columns[k]], 0.0, 0.0
         for letter in range(unknown):
-            known += profile[column, letter]
-        weights[column, table.START] = costs.end_open * begun + min(
-            costs.end_more * passed, OVERHANG
+            known, mass = known + letters[letter], mass + letters[letter] ** 2
+        shares[k, unknown], mass = known <= 0, mass + SHARPEN * known**2
+        for letter in range(unknown):
+            if letters[letter] > 0:
+                shares[k, letter] = letters[letter] * (letters[letter] + SHARPEN * known) / mass
+                leaning[k] += letters[letter] * costs.nearby[letter]
+    for k in range(count):
+        own, column = weights[k], columns[k]
+        here, there = layout[column, _FILLED], layout[min(column + 1, width - 1), _FILLED]
+        before = min(costs.end_more * layout[column, _PASSED], OVERHANG)
+        after = min(
+            costs.end_more * (layout[width, _PASSED] - layout[column + 1, _PASSED]), OVERHANG
         )
-        begun, passed = begun + profile[column, BEGINS], passed + present
-        filled[column] = min(max(present / max(begun - ended, 1e-12), 1e-6), 1.0)
-        ended += profile[column, ENDS]
-        weights[column, table.END], weights[column, table.OPENNESS] = ended, passed
-        shares[column, unknown], mass = known <= 0, 0.0
-        for letter in range(unknown):
-            mass += profile[column, letter] * (profile[column, letter] + SHARPEN * known)
-        for letter in range(unknown):
-            weight = profile[column, letter]
-            if weight > 0:
-                shares[column, letter] = weight * (weight + SHARPEN * known) / mass
-                leaning[column] += weight * costs.nearby[letter]
-    for column in range(width):
-        own, following = weights[column], min(column + 1, width - 1)
-        left = costs.end_more * (passed - own[table.OPENNESS])
-        own[table.END] = _weight(costs.end_open * (ended - own[table.END]) + min(left, OVERHANG))
-        own[table.START] = _weight(own[table.START]) * filled[column]
+        going_on = layout[width, _ENDED] - layout[column + 1, _ENDED]
+        own[table.START] = here * np.exp(-costs.end_open * layout[column, _BEGUN] - before)
+        own[table.END] = np.exp(-costs.end_open * going_on - after)
         near = 0.0
-        for other in range(max(column - 3, 0), min(column + 5, width)):
-            near += leaning[other] * models.NEARBY[other - column + 3]
-        masked = shares[column, unknown] * shares[following, unknown]
-        own[table.OPENNESS] = models.MASKED if masked else _weight(-near)
-        here, there = filled[column], filled[following]
+        for other in range(max(k - 3, 0), min(k + 5, count)):
+            near += leaning[other] * models.NEARBY[other - k + 3]
+        masked = shares[k, unknown] * shares[min(k + 1, count - 1), unknown]
+        own[table.OPENNESS] = models.MASKED if masked else np.exp(near)
         stay, gapped = min(there / here, 1.0), 1 - here
         own[table.STAY], own[table.OWN_OPEN] = stay, 1 - stay
-        own[table.SHORT_OPEN], own[table.LONG_OPEN] = stay * costs.short_open, costs.long_open
+        free = models.MASKED if masked else 1.0
+        own[table.SHORT_OPEN] = free * stay * costs.short_open
+        own[table.LONG_OPEN] = free * costs.long_open
         more = 1 - there * (1 - costs.short_more)
         own[table.SHORT_MORE] = (min(gapped, 1 - there) + NOVEL * more) / (gapped + NOVEL)
         own[table.SHORT_CLOSE] = (max(there - here, 0.0) + NOVEL * there) / (gapped + NOVEL)
         own[table.LONG_MORE], own[table.LONG_CLOSE] = 1 - there * (1 - costs.long_more), there
     return shares, weights
-
-
-@kernel(inline=True, allocates=False)
-def _weight(cost: float) -> float:
-    return float(np.exp(-cost)) if cost else 1.0
-
-
-@kernel
-def _chances(library: Library, partners: Ints) -> Floats:
-    chances = np.zeros(len(partners))
-    for column in range(len(partners)):
-        for k in range(library.starts[column], library.starts[column + 1]):
-            if library.partners[k] == len(partners) + partners[column]:
-                chances[column] = library.weights[k]
-    return chances
 
 
 @kernel

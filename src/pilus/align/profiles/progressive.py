@@ -22,9 +22,9 @@ from pilus.align.profiles.profile import BEGINS, Aligner, Placed, confidence_of,
 from pilus.engine.protocols import Memory, Work
 from pilus.engine.tasks import Tasks
 from pilus.numerics.arrays import Array, Floats, Ints
-from pilus.numerics.jit import clock
+from pilus.numerics.jit import clock, kernel
 
-TASK_COLUMNS = 100_000
+TASK_COLUMNS = 200_000
 """About how many columns one task joins."""
 BALANCE = 0.6
 """In a join, each cluster weighs its number of rows to this power."""
@@ -33,11 +33,22 @@ WIDEST, SPARSE = 1.5, 0.02
 
 
 class Joined(NamedTuple):
-    """A new cluster: its rows, and their `Placed` values; the confidence is by column."""
+    """A new cluster.
+
+    Attributes
+    ----------
+    rows, weights
+        Its rows, and their weights.
+    goals, firsts
+        Where the columns of the old clusters go, end to end; and where each row's cluster starts.
+    confidence
+        Of its columns.
+    """
 
     rows: Ints
-    places: Array
     weights: Floats
+    goals: Array
+    firsts: Ints
     confidence: Floats
 
 
@@ -137,9 +148,9 @@ class Progressive:
         return self.words.sketches(np.concatenate(sequences), np.cumsum([0, *map(len, sequences)]))
 
     def _join_all(self, placed: Placed, groups: list[list[Ints]], memory: Memory) -> list[Array]:
-        """A task: the fields of each group's `Joined` end to end, and then its rows and width."""
+        """A task: the fields of each group's `Joined` end to end, and then their lengths."""
         found = [self._join(placed, clusters) for clusters in groups]
-        sizes = np.array([(len(one.rows), len(one.confidence)) for one in found])
+        sizes = np.array([list(map(len, one)) for one in found])
         return [*map(np.concatenate, zip(*found, strict=True)), sizes]
 
     def _join(self, placed: Placed, clusters: list[Ints]) -> Joined:
@@ -165,23 +176,23 @@ class Progressive:
         for start, middle, ours, theirs, share in reversed(moves):
             goals[start], goals[middle] = goals[start][ours], goals[start][theirs]
             shares[start], shares[middle] = shares[start] * share, shares[start] * (1 - share)
-        places = [
-            np.append(goals[k], np.int32(-1))[placed.places[self.family.residues(own)]]
-            for k, own in enumerate(clusters)
-        ]
-        weights = [placed.weights[own] * shares[k] for k, own in enumerate(clusters)]
-        confidence = confidence_of(profiles[0][kept])
-        return Joined(rows, np.concatenate(places), np.concatenate(weights), confidence)
+        maps = [goals[k] for k in range(len(clusters))]
+        firsts = np.repeat(np.cumsum([0, *map(len, maps[:-1])]), list(map(len, clusters)))
+        weights = np.concatenate(
+            [placed.weights[own] * shares[k] for k, own in enumerate(clusters)]
+        )
+        return Joined(rows, weights, np.concatenate(maps), firsts, confidence_of(profiles[0])[kept])
 
     def _keep(self, placed: Placed, memory: Memory, answers: list[list[Array]]) -> Work:
         family = self.family
         cluster = memory.setdefault("cluster", np.arange(len(family)))
-        for rows, places, weights, confidence, sizes in answers:
-            residues, (counts, widths) = family.residues(rows), sizes.T
-            firsts = np.repeat(np.repeat(widths.cumsum() - widths, counts), family.lengths[rows])
-            placed.places[residues], placed.weights[rows] = places, weights
-            placed.confidence[residues] = confidence[firsts + places]
-            cluster[rows] = np.repeat(rows[counts.cumsum() - counts], counts)
+        for *fields, sizes in answers:
+            parts = (
+                np.split(*each) for each in zip(fields, sizes.cumsum(axis=0)[:-1].T, strict=True)
+            )
+            for new in map(Joined._make, zip(*parts, strict=True)):
+                _move(placed, new)
+                cluster[new.rows], confidence = new.rows[0], new.confidence
         del memory["groups"]
         memory["placed"] = list(placed[2:])
         if (cluster != cluster[0]).any():
@@ -189,6 +200,18 @@ class Progressive:
         memory.clear()
         memory.update(finished(family, placed.places, confidence))
         return Work()
+
+
+@kernel(allocates=False)
+def _move(placed: Placed, new: Joined) -> None:
+    _, offsets, places, weights, confidence = placed
+    for k in range(len(new.rows)):
+        row, first = new.rows[k], new.firsts[k]
+        weights[row] = new.weights[k]
+        for residue in range(np.uint64(offsets[row]), np.uint64(offsets[row + 1])):
+            if places[residue] >= 0:
+                places[residue] = column = new.goals[np.uint64(first + places[residue])]
+                confidence[residue] = new.confidence[np.uint64(max(column, 0))]
 
 
 def finished(family: Family, places: Array, confidence: Floats) -> Memory:
