@@ -30,6 +30,7 @@ from pilus.align import refine, score
 from pilus.align.data.family import columns_of, load
 from pilus.align.examples import simulate, unaligned, warm_up
 from pilus.align.pairs import model
+from pilus.align.pairs.anchors import whole
 from pilus.align.pairs.pairhmm import Residues, new_scratch, posteriors
 from pilus.formats.alignments import read_alignment
 
@@ -190,8 +191,10 @@ def log_chance(candidate, protein, training):
     """The mean log probability of the true core pairs; the floor caps one pair's harm."""
     ensemble, scratch, means = candidate.ensemble(protein, 2000), new_scratch(2000), []
     for x, y, partners in itertools.chain(*training):
-        pair = (Residues(codes, candidate.openness(codes)) for codes in (x, y))
-        i, j, chances = posteriors(*pair, ensemble, 1e-3, scratch)
+        pair = (
+            Residues(codes, candidate.openness(codes, 20 if protein else 4)) for codes in (x, y)
+        )
+        i, j, chances = posteriors(*pair, ensemble, whole(len(x), len(y)), 1e-3, scratch)
         true = np.bincount(i, chances * (partners[i] == j), len(x))[partners >= 0]
         means.append(np.log(true + 0.03).mean())
     return np.average(means, weights=[1 / len(pairs) for pairs in training for _ in pairs])

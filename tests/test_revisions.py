@@ -106,6 +106,8 @@ def runs():
         found[f"align-{method}"] = partial(
             pilus.align.refine, proteins, method=method, population=4, max_generations=3
         )
+    found["align-auto"] = partial(pilus.align.refine, proteins, max_generations=3)
+    found["align-progressive"] = partial(pilus.align.refine, proteins, method="progressive")
 
     points = np.random.default_rng(1).integers(0, 10_000, (150, 2))
     for method in "eax", "plain":

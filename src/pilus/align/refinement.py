@@ -59,7 +59,7 @@ def refine(options: AlignOptions) -> AlignResult:
     result = run_plan(plan, settings, options, usual, Timing(began, finishing), plan.close)
     answer = plan.answer(result.state, result.search)
     shown = np.ones(len(answer.confidence), np.bool_)
-    if options.keep_length:
+    if options.keep_length and answer.original is not None:
         shown = np.isin(np.arange(len(shown)), answer.original)
     rows, rough = family.written(answer.columns, shown), answer.method == "rough"
     return AlignResult.of(

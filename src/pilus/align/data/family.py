@@ -102,7 +102,9 @@ class Family:
     @cached_property
     def offsets(self) -> Ints:
         """Where each sequence's residues start, and where the last one's end."""
-        return np.cumsum([0, *map(len, self.codons or self.rows.sequences)]) // self.unit
+        return np.cumsum(
+            [0, *(len(row) // self.unit for row in self.codons or self.rows.sequences)]
+        )
 
     @cached_property
     def given(self) -> Array:
@@ -194,7 +196,9 @@ def load(
     aligned = []
     for given, place in inputs:
         ordered = given.sequences if given is first else matching(given, place, rows, source)
-        if len({len(row) for row in ordered}) == 1 and len(ordered[0]) > min(map(len, rows[1])):
+        if len({len(row) for row in ordered}) == 1 and len(ordered[0]) > min(
+            map(len, rows.sequences)
+        ):
             aligned.append(columns_of(ordered))
         elif any(gap in row for row in ordered for gap in GAPS):
             message = f"{place} has gaps but rows of differing lengths, so it counts as unaligned"

@@ -20,9 +20,9 @@ ANCHOR_NATS, TABLE_NATS = 6.0, 10.0
 """By how much one strand must beat the other: by anchors, or else by all alignments."""
 CLEAR = 0.4
 """The log odds for each residue in its column from which a row is plainly related."""
-CHANCE_NATS, PLAIN_NATS = 6.0, 25.0
-"""By how much a row beats its shuffles: at most by chance, and at least in a plain family."""
-SHUFFLES, SHORTEST = 4, 40
+RELATED, PLAINLY = 3.5, 10.0
+"""The standard deviations by which a row must beat its shuffles; and a family's better rows."""
+LEAST_SPREAD, SHUFFLES, SHORTEST = 2.0, 8, 40
 TEST_CELLS = 5e7
 """The dynamic programming that either test may spend."""
 
@@ -129,27 +129,31 @@ def unrelated(family: Family, columns: Array) -> list[str]:
     gains = np.log(np.maximum(others + 1, 1e-3) / np.maximum(counts.sum(axis=1, keepdims=True), 1))
     gains[:, -1] = 0
     scores, known = np.zeros(len(family)), np.zeros(len(family))
-    for row in rows:
+    for row in range(len(family)):
         span = family.span(row)
         scores[row] = gains.take(columns[span] * gains.shape[1] + family.codes[span]).sum()
         known[row] = np.count_nonzero(family.codes[span] < aligner.letters)
     tested = np.flatnonzero(known >= SHORTEST)
     tested = tested[np.argsort(scores[tested] / known[tested], kind="stable")]
     suspects = tested[(scores < CLEAR * known)[tested] & (tested >= len(family.fixed_rows))]
-    found, passed, cells = list[int](), 0, TEST_CELLS
+    found, passed, cells = dict[int, float](), 0, TEST_CELLS
     for row in suspects.tolist():
         if passed == 2 or cells < 0:
             break
-        cells -= (SHUFFLES + 1) * min(family.lengths[row] * family.lengths.max(), CELLS)
-        passed = passed + 1 if _excess(aligner, placed, row) > CHANCE_NATS else 0
-        found += [row] * (not passed)
-    if found and (good := int(tested[3 * len(tested) // 4])) not in found:
-        found *= _excess(aligner, placed, good) > PLAIN_NATS
-    return [family.rows.names[row] for row in sorted(found)]
+        cells -= SHUFFLES * min(family.lengths[row] * family.lengths.max(), CELLS)
+        passed += 1
+        if (excess := _excess(aligner, placed, row)) < RELATED:
+            found[row], passed = excess, 0
+    if not found:
+        return []
+    nothing_related = len(found) == len(tested) and np.mean(list(found.values())) < 1
+    if nothing_related or _excess(aligner, placed, int(tested[3 * len(tested) // 4])) > PLAINLY:
+        return [family.rows.names[row] for row in sorted(found)]
+    return []
 
 
 def _excess(aligner: Aligner, placed: Placed, row: int) -> float:
-    """By how many nats a row fits the profile of the others better than its shuffles do."""
+    """By how many standard deviations a row fits the others' profile better than its shuffles."""
     others = np.delete(np.arange(len(placed.weights)), row)
     others = others[:: 1 + len(others) // 500].copy()
     profile = aligner.profile(placed._replace(weights=0 * placed.weights + 1 / len(others)), others)
@@ -159,6 +163,9 @@ def _excess(aligner: Aligner, placed: Placed, row: int) -> float:
         profile[usual, field] = np.diff(profile[:, field].cumsum()[usual], prepend=0)
     target, rng = aligner.prepared(profile[usual]), np.random.default_rng(0)
     codes = placed.codes[placed.offsets[row] : placed.offsets[row + 1]]
-    tries = [codes, *(rng.permutation(codes) for _ in range(SHUFFLES))]
-    own, *null = (aligner.sequence(each).pair_up(target).log_odds for each in tries)
-    return float(own - np.mean(null))
+    own, null = aligner.sequence(codes).pair_up(target), list[float]()
+    if np.count_nonzero(own.chances == 1) > SHORTEST:  # settled by anchors
+        return np.inf
+    while len(null) < SHUFFLES and (not null or own.log_odds < max(null) + 50):
+        null.append(aligner.sequence(rng.permutation(codes)).pair_up(target).log_odds)
+    return float((own.log_odds - np.mean(null)) / max(np.std(null), LEAST_SPREAD))

@@ -76,12 +76,12 @@ def _forward(tables: Tables, band: Band, kept: _Forward) -> tuple[float, float]:
         low, high = lows[i], highs[i]
         if i % RESCALE_ROWS == 0:
             mass = unit * down[i, START] + total
-            for j in range(max(low - 1, 0), high):
-                mass += state[j, _READY] + state[j, _LONG]
+            for column in range(max(low - 1, 0), high):
+                mass += state[column, _READY] + state[column, _LONG]
             scales[i] = scale = 1 / mass
-            for j in range(max(low - 1, 0), high):
+            for column in range(max(low - 1, 0), high):
                 for k in range(_STATES):
-                    state[j, k] *= scale
+                    state[column, k] *= scale
             unit, total, log_scale = unit * scale, total * scale, log_scale + np.log(scale)
         start, openness, stay = unit * down[i, START], down[i, OPENNESS], down[i, STAY]
         own_open, short_open, long_open = down[i, OWN_OPEN], down[i, SHORT_OPEN], down[i, LONG_OPEN]
@@ -155,7 +155,7 @@ def _backward(tables: Tables, band: Band, kept: _Forward, total: float) -> Libra
             back[low - 1, _READY] = diagonal
         if i % RESCALE_ROWS == 0:
             unit *= scales[i]
-            for j in range(max(low - 1, 0), high):
+            for column in range(max(low - 1, 0), high):
                 for k in range(_STATES):
-                    back[j, k] *= scales[i]
+                    back[column, k] *= scales[i]
     return Library(firsts, partners, chances)
