@@ -56,6 +56,28 @@ def test_tasks_give_one_answer_on_any_workers_and_across_a_resume(tmp_path):
     assert search().history["mean"].nunique() == 5
 
 
+def test_brief_tasks_may_change_their_own_rows(tmp_path):
+    class Sum(Fitness):
+        def score(self, genes, rows, evaluation_id):
+            return genes[0][rows].sum(axis=1, keepdims=True)
+
+    def step(dish):
+        def halve(row, memory):
+            dish.members.genes[0][row] /= 2
+            dish.members.scores[row] /= 2
+            return row
+
+        return Tasks("halves", halve, range(5), lambda rows: None, brief=True)
+
+    def run(**options):
+        plan = Search(pilus.Real(0, 1, 4), Sum(), [step], 5)
+        return run_plan(plan, Settings.of({}), RunOptions(seed=1, max_generations=4, **options))
+
+    assert_repeatable(run, tmp_path)
+    means = run().history["mean"]
+    assert means[4] == means[0] / 16
+
+
 def test_an_interruption_comes_between_stretches_and_none_is_done_twice(tmp_path):
     stretches = []
 

@@ -27,6 +27,9 @@ class Tasks(NamedTuple):
         Is given the answers, in the items' order. It returns None, or `Work` as a step does.
     key
         Stored answers are used only if they were stored under the same key.
+    brief
+        The tasks take a moment in all. They then run in one go, on threads only, with no stop or
+        checkpoint before `then`. So each may change a part of the dish that no other one reads.
     """
 
     name: str
@@ -34,6 +37,7 @@ class Tasks(NamedTuple):
     items: Sequence[Any]
     then: Callable[[list[Any]], Any]
     key: str = ""
+    brief: bool = False
 
 
 @dataclass(slots=True, eq=False)
@@ -58,7 +62,10 @@ class TaskState:
 
 
 def run_stretch(tasks: Tasks, state: TaskState) -> None:
-    """Work on one unfinished task for a stretch, in this thread."""
+    """Work on one unfinished task for a stretch, or do all brief ones, in this thread."""
+    if tasks.brief:
+        state.answers = {index: tasks.function(item, {}) for index, item in enumerate(tasks.items)}
+        return
     done = len(state.answers)
     for index in chain(range(done, len(tasks.items)), range(done)):
         if index not in state.answers:

@@ -25,8 +25,12 @@ def share_tasks(
 ) -> None:
     """Run the tasks until all are done, or until `stopped`, which also attends to the clock."""
     places = [index for index in range(len(tasks.items)) if index not in state.answers]
-    if len(places) < 2 or not (shared.threads or shared.remote):
+    if len(places) < 2 or not (shared.threads or (shared.remote and not tasks.brief)):
         return run_stretch(tasks, state)
+    if shared.threads and tasks.brief:
+        answers = shared.threads.map(lambda item: tasks.function(item, {}), tasks.items)
+        state.answers = dict(enumerate(answers))
+        return
     pool = Pool(shared.pool.slots, shared.threads) if shared.threads else shared.pool
     job = Job(partial(_work, tasks.function, THREAD_SECONDS if shared.threads else CLUSTER_SECONDS))
     items = [(tasks.items[index], state.memories.get(index, {})) for index in places]
