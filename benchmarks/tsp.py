@@ -19,9 +19,9 @@ from common import DATA, PILUS, header, peer, process, row, timed
 import numpy as np
 
 from pilus.tsp import length, solve
-from pilus.tsp.data.cities import cities_of
 from pilus.tsp.data.metric import distances, metric_of
 from pilus.tsp.examples import warm_up
+from pilus.tsp.reading.source import cities_of
 
 SEEDS = range(1, 11)
 RACED_FROM = 500

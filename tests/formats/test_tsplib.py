@@ -67,18 +67,24 @@ def test_points_as_people_write_them(text):
         (POINTS.replace("EUC_2D", "GEO").replace("-1", "-91"), "line 8: the latitude -91"),
         (POINTS.replace("EUC_2D", "XRAY1"), "line 4: .*Pilus reads EUC_2D"),
         (POINTS.replace(": TSP", ": CVRP"), "line 2: the TYPE"),
-        (POINTS.replace("EOF", "FIXED_EDGES_SECTION\n1 2\n-1"), "line 9: .*FIXED_EDGES"),
+        (POINTS.replace("EOF", "FIXED_EDGES_SECTION\n1 4\n-1"), "line 10: 4 is no city"),
         (POINTS.replace("DIMENSION : 3", ""), "has no DIMENSION"),
         (POINTS.replace("EOF", POINTS), "line 9: NAME comes a second time"),
         (explicit("UPPER_ROW", "1 2 3"), "line 4: .* takes 6 numbers, and this section has 3"),
         (explicit("LOWER_ROW", "1\n2 4\n3 -5 6"), "line 7: from city 4 to 2, the distance -5"),
-        (explicit("FULL_MATRIX", FULL.replace("2 4 0", "2 9 0")), "line 7: .* 9 one way and 4"),
         (explicit("FUNCTION", "1"), "line 3: the EDGE_WEIGHT_FORMAT"),
     ],
 )
 def test_faults_are_named_with_their_line(text, message):
     with pytest.raises(InputError, match=message):
         parse_instance(text, "f")
+
+
+def test_one_way_distances_and_fixed_edges():
+    text = explicit("FULL_MATRIX", FULL.replace("2 4 0", "inf 9 0"))
+    found = parse_instance("FIXED_EDGES_SECTION\n1 3\n4 2\n-1\n" + text, "f")
+    assert (found.values[2, :2].tolist(), found.values[1, 2]) == ([np.inf, 9], 4)
+    assert found.fixed == ((0, 2), (3, 1))
 
 
 def test_a_tour_is_read_back():
@@ -99,6 +105,6 @@ def test_damaged_files_raise_nothing_but_input_errors():
             text = text[:at] + rng.choice(words) + text[at + rng.randint(0, 4) :]
         with contextlib.suppress(InputError):
             values = parse_tour(text, "f") if "TOUR" in text else parse_instance(text, "f").values
-            assert np.isfinite(values).all()
+            assert (values > -np.inf).all()
             parsed += 1
     assert 100 < parsed < 2500

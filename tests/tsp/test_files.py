@@ -10,8 +10,8 @@ import pytest
 from pilus import InputError
 from pilus.cli.main import main
 from pilus.tsp import length, solve
-from pilus.tsp.data.cities import cities_of
 from pilus.tsp.examples import warm_up, write_examples
+from pilus.tsp.reading.source import cities_of
 
 PLACES = [[10, 20.5], [30, 40], [50, 60]]
 MATRIX = [[0, 1, 2], [1, 0, 3], [2, 3, 0]]
@@ -71,7 +71,7 @@ def test_tables_of_distances(read, text, names):
         ("name,u,v\na,1,2\nb,3,4", "--columns"),
         ("x1,y1,x2,y2\n1,2,3,4\n5,6,7,8", "--columns"),
         ("a,10.5,20\nb,30,40", "may be degrees"),
-        (",a,b\na,0,1\nb,2,0", "row 3, column 'a'.* symmetric"),
+        (",a,b\na,0,1\nb,-2,0", "row 3, column 2: the distance -2"),
     ],
 )
 def test_bad_tables(read, text, message):

@@ -11,7 +11,7 @@ from contract import assert_repeatable
 from pilus import InputError
 from pilus.studies.papers.tsp import proven_optimum
 from pilus.tsp import length, solve
-from pilus.tsp.search import steps
+from pilus.tsp.search import regions, schedule, steps
 
 
 def points_of(count, seed=0):
@@ -29,8 +29,8 @@ def test_shared_optima_and_their_tours(shared_data):
         if tour.exists():
             assert length(problem, tour) == int(row["optimum"])
         if int(row["cities"]) < 500:
-            found = [solve(problem, seed=seed).length for seed in range(1, 11)]
-            assert found.count(int(row["optimum"])) >= 9
+            found = [solve(problem, seed=seed).length for seed in range(1, 4)]
+            assert found.count(int(row["optimum"])) == 3
 
 
 @pytest.mark.parametrize("count", range(1, 9))
@@ -118,7 +118,7 @@ def test_huge_forbidden_edges_cost_no_precision():
 @pytest.mark.parametrize(
     "options",
     [
-        {"population": 20},
+        {"max_generations": 25},
         {"population": 10, "dishes": 3, "transfer": True, "start": 5},
         {"algorithm": "plain", "population": 30, "dishes": 2, "max_generations": 12, "end": 1},
     ],
@@ -131,7 +131,6 @@ def test_one_seed_one_answer(options, tmp_path):
 def test_the_length_of_a_stretch_does_not_matter(monkeypatch):
     whole = solve(points_of(200), population=10, seed=1)
     monkeypatch.setattr(steps, "SEEDING_STRETCH", 5000)
-    monkeypatch.setattr(steps, "MATING_STRETCH", 600)
     assert solve(points_of(200), population=10, seed=1).history.equals(whole.history)
 
 
@@ -148,12 +147,44 @@ def test_the_shortest_run_gives_a_good_tour(stop):
     assert found.length < 1.08 * 0.7124 * math.sqrt(5000) * 100
 
 
-def test_a_budget_sizes_the_population_and_may_be_extended(tmp_path):
-    options = {"seed": 1, "checkpoint": tmp_path, "max_generations": 1}
-    small = solve(points_of(1000), max_time=0.1, **options)
-    assert 10 < small.details()["population"] < 50
-    longer = solve(points_of(1000), max_time=100, **options | {"max_generations": 3})
-    assert (longer.generations, longer.details()["population"]) == (3, small.record()["population"])
+def test_populations_grow_and_a_time_limit_is_used_until_they_agree():
+    def sizes(data, **options):
+        seen = []
+        found = solve(
+            data, seed=1, callback=lambda s: seen.append(len(s.dishes[0].members)), **options
+        )
+        assert found.stop_reason == "completed"
+        return sorted(set(seen))
+
+    assert sizes(points_of(600)) == [10, 40, 160]
+    assert sizes(points_of(100), max_time=1000) == [10, 40, 160, 480]
+    assert sizes(np.indices((9, 9)).reshape(2, -1).T) == [10, 40, 160, 480]
+
+
+def test_regions_are_evolved_and_spliced_back(monkeypatch, tmp_path):
+    monkeypatch.setattr(schedule, "WHOLE_SITES", 300)
+    monkeypatch.setattr(regions, "REGION_SITES", 100)
+    monkeypatch.setattr(regions, "BATCH", 5)
+    points, options = points_of(900), {"start": 3, "fixed_edges": [(5, 6), (6, 7)], "seed": 1}
+    found = solve(points, max_generations=8, **options)
+    assert found.counts["regions spliced back"] >= 10
+    assert (found.tour[0], sorted(found.tour)) == (3, list(range(900)))
+    assert np.abs(np.diff(found.tour.argsort()[5:8])).tolist() == [1, 1]
+    best = found.history["best"]
+    assert best.min() == pytest.approx(found.length)
+    assert (best.diff().dropna() < 1e-9).all()
+    assert found.length < 0.99 * best[0]
+    solve(points, max_evaluations=13, checkpoint=tmp_path, **options)
+    again = solve(points, max_generations=8, workers=2, checkpoint=tmp_path, **options)
+    assert again.tour.tolist() == found.tour.tolist()
+
+
+def test_one_population_on_several_workers_gives_the_same_tours():
+    one, three = (
+        solve(points_of(1000), population=100, seed=1, max_generations=6, workers=workers)
+        for workers in (1, 3)
+    )
+    assert (one.state.dishes[0].members.genes[0] == three.state.dishes[0].members.genes[0]).all()
 
 
 def test_a_given_tour_is_never_lost():
@@ -182,7 +213,6 @@ def test_names_and_a_closed_tour_from_a_named_start():
         (np.zeros((2, 9)), {}, "2 rows of 9 numbers"),
         ([[1, 2], [3, np.nan], [5, 6]], {}, r"entry \[1, 1\]: the coordinate nan"),
         ([[91, 2]], {"metric": "great-circle"}, "the latitude 91"),
-        ([[0, 1, 2], [1, 0, 3], [2, 4, 0]], {}, r"\[2, 1\].* 4 one way and 3 back"),
         ([[0, -1], [-1, 0]], {}, "distance -1 is not"),
         ([[0, np.inf], [1, 0]], {}, "forbidden"),
         ([[1, 2]], {"start": 1}, "from 0 to 0"),

@@ -1,4 +1,4 @@
-"""TSPLIB files (Reinelt 1991): symmetric problems, and tours."""
+"""TSPLIB files (Reinelt 1991): symmetric and asymmetric problems, and tours."""
 
 from __future__ import annotations
 
@@ -46,11 +46,14 @@ class Instance(NamedTuple):
         Each city's coordinates, or for EXPLICIT the full matrix.
     display
         For EXPLICIT, where to draw each city, if the file says.
+    fixed
+        The edges that a tour must take, between cities numbered from 0.
     """
 
     kind: str
     values: Floats
     display: Floats | None
+    fixed: tuple[tuple[int, int], ...] = ()
 
 
 class _Entry(NamedTuple):
@@ -72,7 +75,7 @@ class _Entry(NamedTuple):
         passed = np.cumsum([len(line.split()) for line in self.text.split("\n")])
         return self.error(message, int(passed.searchsorted(index, "right")))
 
-    def numbers(self) -> Floats:
+    def numbers(self, infinite: bool = False) -> Floats:
         parts, start = [np.empty(0)], 0
         while start < len(self.text):
             end = self.text.find("\n", start + 2**20) + 1 or len(self.text)
@@ -81,7 +84,9 @@ class _Entry(NamedTuple):
                 part = np.array(words, np.float64)
             except ValueError:
                 part = np.array([_number(word) for word in words])
-            for at in np.flatnonzero(~(np.abs(part) <= MAX_NUMBER))[:1]:
+            for at in np.flatnonzero(
+                ~((np.abs(part) <= MAX_NUMBER) | (infinite & (part == np.inf)))
+            )[:1]:
                 fault = f"is not a number like 12 or 1.5, of at most {MAX_NUMBER:g}; correct it"
                 raise self.error_at(sum(map(len, parts)) + at, f"{words[at][:40]!r} {fault}")
             parts.append(part)
@@ -104,10 +109,10 @@ def parse_instance(text: str, source: str) -> Instance:
         return entries[key]
 
     if (given := entries.get("TYPE")) and given.word not in ("TSP", "ATSP"):
-        raise given.error(f"the TYPE is {given.word[:40]!r}; Pilus solves TSP")
-    for key in "FIXED_EDGES_SECTION", "EDGE_DATA_SECTION":
-        if key in entries:
-            raise entries[key].error(f"Pilus cannot keep to a {key}; remove it")
+        other = "; for vehicles and capacities use PyVRP" * ("VRP" in given.word)
+        raise given.error(f"the TYPE is {given.word[:40]!r}; Pilus solves TSP and ATSP{other}")
+    if given := entries.get("EDGE_DATA_SECTION"):
+        raise given.error("Pilus cannot keep to an EDGE_DATA_SECTION; remove it")
     dimension, weights = needed("DIMENSION"), needed("EDGE_WEIGHT_TYPE")
     kind = weights.word
     limit = MAX_MATRIX_CITIES if kind == "EXPLICIT" else MAX_CITIES
@@ -115,15 +120,16 @@ def parse_instance(text: str, source: str) -> Instance:
     if not (1 <= count <= limit and count.is_integer()):
         raise dimension.error(f"DIMENSION must be a whole number from 1 to {limit:,}")
     size = int(count)
+    fixed = _edges(entries["FIXED_EDGES_SECTION"], size) if "FIXED_EDGES_SECTION" in entries else ()
     if kind == "EXPLICIT":
         matrix = _matrix(needed("EDGE_WEIGHT_SECTION"), needed("EDGE_WEIGHT_FORMAT"), size)
         drawn = entries.get("DISPLAY_DATA_SECTION") or entries.get("NODE_COORD_SECTION")
-        return Instance(kind, matrix, _points(drawn, dimension, 2, False) if drawn else None)
+        return Instance(kind, matrix, _points(drawn, dimension, 2, False) if drawn else None, fixed)
     if kind not in _COLUMNS:
         known = ", ".join([*_COLUMNS, "EXPLICIT"])
         raise weights.error(f"the EDGE_WEIGHT_TYPE is {kind[:40]!r}; Pilus reads {known}")
     points = _points(needed("NODE_COORD_SECTION"), dimension, _COLUMNS[kind], kind == "GEO")
-    return Instance(kind, points, None)
+    return Instance(kind, points, None, fixed)
 
 
 def parse_tour(text: str, source: str) -> Ints:
@@ -141,22 +147,16 @@ def tour_text(tour: Ints, comment: str) -> str:
 
 
 def matrix_fault(matrix: Floats) -> tuple[int, int, str] | None:
-    """The row and column of the first entry that no symmetric problem has, and what is wrong.
+    """The row and column of the first entry that is no distance, and what is wrong with it.
 
-    The diagonal is not looked at, and entries that differ by rounding alone count as equal.
+    The diagonal is not looked at. An infinite entry is a forbidden edge.
     """
-    for row, (across, down) in enumerate(zip(matrix, matrix.T, strict=True)):
-        wrong = ~((across >= 0) & (across <= MAX_NUMBER))
-        with np.errstate(invalid="ignore"):
-            uneven = (across > down + 1e-12 * down) & (down >= 0)
+    for row, across in enumerate(matrix):
+        wrong = ~((across >= 0) & ((across <= MAX_NUMBER) | (across == np.inf)))
         wrong[row] = False
         for column in np.flatnonzero(wrong)[:1].tolist():
             fault = f"the distance {across[column]:.15g} is not from 0 to {MAX_NUMBER:g}"
-            return row, column, f"{fault}; for a forbidden edge give a large one"
-        uneven[row] = False
-        for column in np.flatnonzero(uneven)[:1].tolist():
-            fault = f"the distance is {across[column]:.15g} one way and {down[column]:.15g} back"
-            return row, column, f"{fault}; Pilus solves symmetric problems, so make them equal"
+            return row, column, f"{fault}; for a forbidden edge give inf"
     return None
 
 
@@ -197,6 +197,16 @@ def _city_numbers(section: _Entry, numbers: Floats, stride: int) -> Ints:
     return numbers.astype(np.int64) - 1
 
 
+def _edges(section: _Entry, size: int) -> tuple[tuple[int, int], ...]:
+    numbers = np.append(section.numbers(), -1)
+    numbers = numbers[: np.argmax(numbers == -1)]
+    for at in np.flatnonzero((numbers < 1) | (numbers > size) | (numbers % 1 != 0))[:1]:
+        raise section.error_at(at, f"{numbers[at]:.15g} is no city; they are from 1 to {size:,}")
+    if len(numbers) % 2:
+        raise section.error_at(len(numbers) - 1, "an edge has one city; give each edge two")
+    return tuple((int(a) - 1, int(b) - 1) for a, b in numbers.reshape(-1, 2))
+
+
 def _points(section: _Entry, dimension: _Entry, columns: int, globe: bool) -> Floats:
     numbers = section.numbers()
     for down, line in enumerate(section.text.split("\n")):
@@ -223,7 +233,7 @@ def _matrix(section: _Entry, layout: _Entry, size: int) -> Floats:
         known = ", ".join(["FULL_MATRIX", *_TRIANGLES])
         raise layout.error(f"the EDGE_WEIGHT_FORMAT must be one of {known}")
     upper, diagonal = _TRIANGLES.get(layout.word, (False, True))
-    numbers = section.numbers()
+    numbers = section.numbers(infinite=True)
     expected = size * size if full else size * (size - 1) // 2 + diagonal * size
     if len(numbers) != expected:
         raise section.error(

@@ -8,6 +8,7 @@ import numpy as np
 
 from pilus.formats.atomic import write_text
 from pilus.formats.csv_out import write_table
+from pilus.tsp.search.schedule import WHOLE_SITES
 from pilus.tsp.solve import solve
 
 US_CITIES = {
@@ -37,8 +38,11 @@ def write_examples(folder: Path) -> None:
 
 def warm_up() -> None:
     """Run every kernel once."""
-    for algorithm in "eax", "plain":
+    points = np.array(list(US_CITIES.values()))
+    for algorithm, data in ("eax", points), ("plain", points), ("eax", np.add.outer(*points.T)):
         solve(
-            list(US_CITIES.values()), algorithm=algorithm, population=20, dishes=2, seed=1,
-            transfer=True, max_generations=5, progress=False,
+            data, algorithm=algorithm, population=20, dishes=2, seed=1, transfer=True,
+            max_generations=5, progress=False,
         )  # fmt: skip
+    many = np.random.default_rng(1).random((WHOLE_SITES + 1, 2))
+    solve(many, seed=1, max_generations=1, progress=False)

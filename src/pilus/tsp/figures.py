@@ -34,7 +34,7 @@ def route_figure(record: Record, data: Record) -> Figure:
         raise InputError("a matrix gives the cities no places to be drawn at")
     points = np.array(data["points"], np.float64)
     (x, y), labels, aspect = points.T, ("x", "y"), 1.0
-    if record["metric"] in GLOBE:
+    if data.get("globe") or record["metric"] in GLOBE:
         x, y, labels = _unbroken(y), x, ("longitude", "latitude")
         aspect = 1 / max(np.cos(np.radians((y.min() + y.max()) / 2)), 0.2)
     count = len(x)

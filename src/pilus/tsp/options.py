@@ -13,6 +13,14 @@ from pilus.formats.options import TableOptions
 from pilus.options import flag
 
 
+def _in_pairs(names: list[str]) -> list[tuple[str, str]]:
+    if len(names) % 2:
+        raise InputError(
+            f"--fixed-edges takes two cities for each edge, and {names[-1]!r} is alone"
+        )
+    return list(zip(names[::2], names[1::2], strict=True))
+
+
 @dataclass(frozen=True)
 class TourOptions(TableOptions, RunOptions):
     """The arguments of `solve`, and the flags of `pilus tsp`.
@@ -20,9 +28,10 @@ class TourOptions(TableOptions, RunOptions):
     Parameters
     ----------
     data
-        A TSPLIB file; or a table of points (x and y, or latitude and longitude) or of distances.
-        In Python also a DataFrame, rows of 2 or 3 coordinates, or a symmetric matrix. A square
-        array of 2 or 3 rows is a matrix only if its diagonal is zero.
+        A TSPLIB file; OSRM's table JSON; or a table of points (x and y, or latitude and longitude)
+        or of distances, from each row's city to each column's. An empty or infinite distance is a
+        forbidden edge. In Python also a DataFrame, rows of 2 or 3 coordinates, or a matrix. A
+        square array of 2 or 3 rows is a matrix only if its diagonal is zero.
     metric
         "euclidean", "great-circle" (kilometres, from latitude and longitude in degrees),
         "matrix", or TSPLIB's rounded "EUC_2D", "CEIL_2D", "ATT" and "GEO". By default the data
@@ -31,18 +40,23 @@ class TourOptions(TableOptions, RunOptions):
         The table's columns of coordinates, where their names do not tell.
     names
         The table's column of names, or in Python the names. By default, numbers from 1.
+    annotation
+        Which matrix of an OSRM table to use: "durations" (the default) or "distances".
     start
         The city at which an open path starts: its name or TSPLIB number, or in Python its index.
     end
         The city at which it ends. The same city as the start gives a closed tour from there.
     open_path
         An open path with both ends free.
+    fixed_edges
+        Pairs of cities, named as the start is, that the route must join. With one-way distances
+        it goes from the first of a pair to the second.
     initial
         A tour to start from: a TSPLIB tour file, or in Python indices from 0.
     algorithm
         "eax", or "plain" for a GA with order crossover and swaps.
     population
-        The members of each dish. By default eax has some 350 in all, or what the time allows.
+        The members of each dish. By default eax runs several populations, of growing size.
     offspring
         The children of each pair; for "plain", of a generation.
     dishes
@@ -56,9 +70,13 @@ class TourOptions(TableOptions, RunOptions):
     metric: str | None = None
     columns: Sequence[str] | None = field(default=None, metadata=flag(list[str], stored=False))
     names: str | Sequence[str] | None = field(default=None, metadata=flag(str, stored=False))
+    annotation: str | None = field(default=None, metadata=flag(str, stored=False))
     start: int | str | None = field(default=None, metadata=flag(str))
     end: int | str | None = field(default=None, metadata=flag(str))
     open_path: bool = field(default=False, metadata=flag(alias="--open", stored=False))
+    fixed_edges: Sequence[tuple[int | str, int | str]] | None = field(
+        default=None, metadata=flag(list[str], parse=_in_pairs, stored=False)
+    )
     initial: Any = field(default=None, metadata=flag(Path))
     algorithm: str = "eax"
     population: int | None = None

@@ -14,39 +14,48 @@ from pilus.formats.text import read_text
 from pilus.numerics.arrays import Ints
 from pilus.numerics.jit import clock
 from pilus.options import front_door
-from pilus.tsp.data.cities import cities_of
+from pilus.tsp.checks import check_reachable, check_route, refuse_degrees, with_fixed_edges
 from pilus.tsp.options import TourOptions
 from pilus.tsp.plan import REVISIONS, Stages
+from pilus.tsp.reading.source import cities_of
 from pilus.tsp.result import TourResult, legs_of, total
-from pilus.tsp.search.space import Tours, checked_tour
+from pilus.tsp.search.space import Routes, checked_tour
 
 WRITING_SECONDS = 5.5e-6
-"""For each city, over all the files of a result."""
+"""For each city, over the files that every result has."""
+MAP_SECONDS = 5e-6
 
 
 @front_door(TourOptions)
 def solve(options: TourOptions) -> TourResult:
     """Find a shortest closed tour, or open path, through some cities."""
     start, end, open_path = options.start, options.end, options.open_path
-    cities = cities_of(options.data, options.metric, options.columns, options.names, options)
+    cities = cities_of(
+        options.data, options.metric, options.columns, options.names, options, options.annotation
+    )
+    cities = with_fixed_edges(cities, options.fixed_edges)
+    refuse_degrees(cities, options)
     began = clock()
     first = None if start is None else cities.find("start", start)
     last = None if end is None else cities.find("end", end)
     closed = first == last and (first is not None or not open_path)
     if closed and open_path:
         raise InputError("an open path cannot end at its start; leave one of the two out")
+    check_reachable(cities, closed, first, last)
     tour = None if options.initial is None else _tour(options.initial, len(cities))
-    space = Tours.of(cities, closed, first, last)
-    plan = Stages(space, options, None if tour is None else space.encode([tour]))
-    # A population that was sized to the time is no setting, so a run resumes with more time.
+    space = Routes.of(cities, closed, first, last)
+    plan = Stages(cities, space, options, None if tour is None else space.encode([tour]))
     settings = settings_of(
-        options, REVISIONS[options.algorithm], cities=cities.values, metric=cities.metric,
-        closed=closed, start=first, end=last, initial=tour,
+        options, REVISIONS[options.algorithm], cities=cities.values, closed=closed, start=first,
+        end=last, metric=cities.rounding or cities.metric, initial=tour, fixed_edges=cities.fixed,
     )  # fmt: skip
-    timing = Timing(began, WRITING_SECONDS * len(cities))
+    timing = Timing(
+        began, (WRITING_SECONDS + MAP_SECONDS * (cities.degrees is not None)) * len(cities)
+    )
     found = run_plan(plan, settings, options, plan.usual_stops, timing)
-    best = plan.quick_tour(found.state) if found.best is None else found.best
+    best = plan.tour(found.state, found.best)
     legs = legs_of(cities, best, closed)
+    check_route(cities, best, legs)
     return TourResult.of(
         found, best=best, fitness=total(legs), cities=cities, closed=closed, legs=legs
     )
@@ -58,20 +67,21 @@ def length(
     *,
     metric: str | None = None,
     columns: Sequence[str] | None = None,
+    annotation: str | None = None,
     open_path: bool = False,
 ) -> float:
     """The length of a tour, given as indices from 0 or a TSPLIB tour file.
 
     Parameters
     ----------
-    data, metric, columns
+    data, metric, columns, annotation
         As for `solve`.
     tour
         The cities in the order of visit.
     open_path
         Leave out the leg from the last city back to the first.
     """
-    cities = cities_of(data, metric, columns)
+    cities = cities_of(data, metric, columns, annotation=annotation)
     return total(legs_of(cities, _tour(tour, len(cities)), not open_path))
 
 

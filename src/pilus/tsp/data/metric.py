@@ -13,6 +13,8 @@ from pilus.numerics.jit import kernel
 # TSPLIB's rules keep their own names, and give whole numbers.
 KINDS = "euclidean", "EUC_2D", "CEIL_2D", "ATT", "matrix", "GEO", "great-circle"
 EUCLIDEAN, EUC_2D, CEIL_2D, ATT, MATRIX, GEO, GREAT_CIRCLE = range(len(KINDS))
+DIRECTED = len(KINDS)
+"""A one-way matrix. City i is two sites: 2i, where a tour arrives, and 2i + 1, where it leaves."""
 EARTH_KM = 6371.0088
 NOISE = 1e-14
 """A gain below this share of the lengths that made it may be a rounding error."""
@@ -23,40 +25,48 @@ Index: TypeAlias = int | np.integer[Any]
 
 
 class Metric(NamedTuple):
-    """Cities as the kernels see them.
+    """The *sites* that a tour joins, as the kernels see them.
 
-    An open path is a tour through one more city, the gate, which lies at no distance from any
-    other. Its edge to a fixed end has length -inf, so that no move gains by removing it.
+    An open path is a tour through one more site, the gate, which lies at no distance from any
+    other. A site may be tied to one other. That edge has length -inf, so that no move gains by
+    removing it.
 
     Attributes
     ----------
     table
-        The matrix; or three numbers a city: its coordinates, its unit vector on the globe, or for
+        The matrix; or three numbers a site: its coordinates, its unit vector on the globe, or for
         GEO its latitude and longitude in radians.
     gate
-        The number of real cities, which is also the gate's own number.
-    start, end
-        The fixed ends, or NONE.
+        The number of other sites, which is also the gate's own number.
+    partner
+        The site that each is tied to, or NONE. It is empty if there are no ties.
+    offset
+        What every tour's length holds beside its edges. No tour is shorter.
     """
 
     kind: int
     table: Floats
     gate: int
-    start: int = NONE
-    end: int = NONE
+    partner: Array = np.empty(0, np.int32)
+    offset: float = 0.0
 
 
 def metric_of(kind: str, values: Floats) -> Metric:
     """The metric of a matrix, of points, or of latitudes and longitudes."""
     code = KINDS.index(kind)
-    if code == GEO:  # degrees and minutes, with TSPLIB's own value of pi
-        degrees = np.trunc(values)
-        values = 3.141592 * (degrees + 5.0 * (values - degrees) / 3.0) / 180.0
+    if code == GEO:  # with TSPLIB's own value of pi
+        values = 3.141592 * geo_degrees(values) / 180.0
     elif code == GREAT_CIRCLE:
         values = unit_vectors(*np.radians(values).T)
     if code != MATRIX:
         values = np.pad(values, [(0, 0), (0, 3 - values.shape[1])])
     return Metric(code, np.require(values, np.float64, ["C", "W"]), len(values))
+
+
+def geo_degrees(values: Floats) -> Floats:
+    """Degrees from TSPLIB's GEO, whose two decimals are minutes."""
+    whole = np.trunc(values)
+    return np.asarray(whole + 5.0 * (values - whole) / 3.0)
 
 
 def unit_vectors(latitude: Floats, longitude: Floats) -> Floats:
@@ -70,8 +80,13 @@ def distance(metric: Metric, one: Index, other: Index) -> float:
     """The length of an edge."""
     kind, table = metric.kind, metric.table
     a, b = np.uint32(min(one, other)), np.uint32(max(one, other))
+    if len(metric.partner) and metric.partner[a] == b:
+        return -math.inf
     if b == metric.gate:
-        return -math.inf if a == metric.start or a == metric.end else 0.0
+        return 0.0
+    if kind == DIRECTED:
+        leaving, arriving = (a, b) if a & 1 else (b, a)
+        return float(table[leaving >> 1, arriving >> 1]) if (a ^ b) & 1 else math.inf
     if kind == MATRIX:
         return float(table[a, b])
     if kind == GEO:
@@ -98,15 +113,18 @@ def _geo(north: float, east: float, other_north: float, other_east: float) -> fl
 
 @kernel(allocates=False)
 def tour_length(metric: Metric, order: Array) -> float:
-    """The length of a closed tour; infinite if a fixed end is not next to the gate."""
-    missing = (metric.start != NONE) + (metric.end != NONE)
-    total, last = 0.0, order[len(order) - 1]
-    for city in order:
-        leg = distance(metric, last, city) if city != last else 0.0
-        missing -= leg < 0.0
-        total += max(leg, 0.0)
-        last = city
-    return total if missing <= 0 else math.inf
+    """The length of a closed tour that keeps the ties."""
+    total, last = metric.offset, order[len(order) - 1]
+    for site in order:
+        total += max(distance(metric, last, site), 0.0) if site != last else 0.0
+        last = site
+    return total
+
+
+@kernel(inline=True, allocates=False)
+def partner_of(metric: Metric, site: Index) -> int:
+    """The site that one is tied to, or NONE."""
+    return int(np.int64(metric.partner[site])) if len(metric.partner) else NONE
 
 
 @kernel

@@ -6,24 +6,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pilus.numerics.arrays import Array, Floats, Ints
+from pilus.numerics.arrays import Array, Ints
 from pilus.numerics.jit import kernel
 from pilus.tsp.data.metric import Metric, distance
-from pilus.tsp.data.neighbours import WIDTH, Neighbours
+from pilus.tsp.data.neighbours import WIDTH, Graph
 from pilus.tsp.eax.pool import TourPool, slot
 
 MAX_CHANGES = 2048
 MAX_SUBTOUR = 4096
 STRIDE = 16
+PENDING = np.uint64(8191)
 A, B, NEXT = range(3)
 """The fields of a change."""
-
-
-class Graph(NamedTuple):
-    """The distances between the cities, and their neighbour lists."""
-
-    metric: Metric
-    near: Neighbours
 
 
 class Child(NamedTuple):
@@ -47,6 +41,8 @@ class Child(NamedTuple):
     inside, hidden, hits
         The cities of the subtour being joined; their `longest`, which is -inf meanwhile so that
         they are not joined to each other; and the entries of their lists that are worth a look.
+    pending
+        A hash table of what the changes add to the pool's counts; zero between two children.
     """
 
     changes: Array
@@ -61,6 +57,7 @@ class Child(NamedTuple):
     inside: Array
     hidden: Array
     hits: Array
+    pending: Array
 
 
 def new_child() -> Child:
@@ -72,7 +69,7 @@ def new_child() -> Child:
         np.zeros((room, 2), np.uint32), np.zeros(2 * room, np.uint32),
         np.zeros(room, np.int64), np.zeros(room, np.int64), np.zeros(6 * room, np.int32),
         np.zeros(MAX_SUBTOUR, np.uint32), np.zeros(MAX_SUBTOUR, np.float32),
-        np.zeros(STRIDE * WIDTH + 1, np.uint32),
+        np.zeros(STRIDE * WIDTH + 1, np.uint32), np.zeros(int(PENDING), np.int8),
     )  # fmt: skip
 
 
@@ -240,31 +237,35 @@ def repair(
 
 
 @kernel(inline=True, allocates=False)
-def recount(counts: Array, entropy: Floats, changes: Array, count: int, sign: int) -> float:
-    """Count a child's edges in place of its parent's, or with sign -1 the reverse.
+def slots_of(changes: Array, k: int) -> tuple[np.uint64, np.uint64]:
+    """Where the edges are counted that a change removes and adds."""
+    b = changes[k, B]
+    return slot(changes[k, A], b), slot(changes[changes[k, NEXT], A], b)
 
-    It returns the entropy that the population loses.
-    """
-    loss = 0.0
+
+@kernel(inline=True, allocates=False)
+def entropy_loss(pool: TourPool, child: Child, count: int) -> float:
+    """The edge entropy that the population would lose if a child replaced its parent."""
+    loss, pending = 0.0, child.pending
     for gained in range(1, -1, -1):  # so that no count falls below zero on the way
         for k in range(count):
-            b = changes[k, B]
-            a = changes[changes[k, NEXT] if (sign > 0) == gained else np.uint32(k), A]
-            at = slot(a, b)
-            before = counts[at]
-            after = np.uint16(before + 2 * gained - 1)
-            counts[at] = after
-            loss += entropy[before] - entropy[after]
+            at = slots_of(child.changes, k)[gained]
+            cell = np.uint64(at % PENDING)
+            before = max(np.int64(pool.counts[at]) + pending[cell], 1 - gained)
+            pending[cell] += 2 * gained - 1
+            loss += pool.entropy[before] - pool.entropy[before + 2 * gained - 1]
+    for k in range(count):
+        removed, added = slots_of(child.changes, k)
+        pending[np.uint64(removed % PENDING)] = pending[np.uint64(added % PENDING)] = 0
     return loss
 
 
 @kernel(allocates=False)
 def adopt(metric: Metric, pool: TourPool, row: int, child: Child, count: int) -> None:
-    """Turn a member into its repaired child."""
+    """Turn a member into its repaired child. The pool's counts are left to `recount`."""
     order, place = pool.order[row], pool.place[row]
     links, longest = pool.links[row], pool.longest[row]
     changes, size = child.changes, len(order)
-    recount(pool.counts, pool.entropy, changes, count, 1)
     for k in range(count):
         _apply(metric, links, longest, child, k)
     # The longest run of untouched cities stays where it is, and the rest is written anew.

@@ -6,20 +6,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pilus.numerics.arrays import Array, Floats, Ints, Stream
+from pilus.numerics.arrays import Array, Floats, Ints
 from pilus.numerics.jit import kernel
 from pilus.tsp.data.metric import NOISE, Metric, distance, tour_length
+from pilus.tsp.data.neighbours import Graph
 from pilus.tsp.eax.child import (
     MAX_CHANGES,
     NEXT,
     A,
     B,
     Child,
-    Graph,
     adopt,
+    entropy_loss,
     new_child,
-    recount,
     repair,
+    slots_of,
 )
 from pilus.tsp.eax.cycles import (
     Blocks,
@@ -30,16 +31,17 @@ from pilus.tsp.eax.cycles import (
     new_cycles,
     trace,
 )
-from pilus.tsp.eax.pool import TourPool
+from pilus.tsp.eax.pool import CHAMPION, TourPool
 
 LEAST_LOSS = 1e-8
+TIES = 2.0
 BLOCK_CYCLES = 1000
-SLACK = 2.0
+SLACK = 8.0
 """Joining subtours may also shorten a child, so it may first fall this many mean edges behind."""
 
 
 class Workspace(NamedTuple):
-    """The scratch of one dish."""
+    """The scratch of one task. `log` takes the edges that its members exchange; see `recount`."""
 
     cycles: Cycles
     blocks: Blocks
@@ -47,38 +49,39 @@ class Workspace(NamedTuple):
     chosen: Ints
     centres: Ints
     winner: Array
+    log: Array
 
 
-def new_workspace(size: int) -> Workspace:
-    """Scratch for tours of `size` cities."""
+def new_workspace(size: int, pairs: int) -> Workspace:
+    """Scratch for crossing some pairs of tours of `size` cities."""
     child = new_child()
     chosen, centres = np.zeros((2, size), np.int64)
-    return Workspace(
-        new_cycles(size), new_blocks(size), child, chosen, centres, child.changes.copy()
-    )
+    log = np.empty((pairs * min(3 * size, len(child.changes)), 2), np.uint32)
+    winner = child.changes.copy()
+    return Workspace(new_cycles(size), new_blocks(size), child, chosen, centres, winner, log)
 
 
 class Mating(NamedTuple):
-    """The pairs to cross, the children of each, whether they take blocks, and the most in all."""
+    """The pairs to cross, a random stream and the children for each, and whether of blocks."""
 
     pairs: Ints
+    streams: Array
     offspring: int
     blocks: bool
-    allowance: int
 
 
 @kernel(allocates=False)
 def mate(
-    stream: Stream, graph: Graph, pool: TourPool, workspace: Workspace, lengths: Floats,
-    mating: Mating,
-) -> tuple[int, int, int]:  # fmt: skip
+    graph: Graph, pool: TourPool, workspace: Workspace, lengths: Floats, mating: Mating
+) -> tuple[int, int, int]:
     """Cross each pair of members, and let the best child replace the first of the two.
 
     A child takes one AB-cycle from the second, or with `blocks` a block of them. The best gains
-    the most length for the entropy that it costs. Return the pairs that the allowance covered,
-    the children made, and those adopted.
+    the most length for the entropy that it costs; for the champion only length counts. No other
+    member is touched, so calls on different members may run side by side. Return the children
+    made, those adopted, and the rows written to the log.
     """
-    metric, (pairs, offspring, blocks, allowance) = graph.metric, mating
+    metric, (pairs, streams, offspring, blocks) = graph.metric, mating
     cycles, child, chosen, centres = (
         workspace.cycles,
         workspace.child,
@@ -86,18 +89,16 @@ def mate(
         workspace.centres,
     )
     bounds, size = cycles.bounds, pool.order.shape[1]
-    made = adopted = 0
+    made = adopted = logged = 0
     for turn in range(len(pairs)):
-        if made + offspring > allowance:
-            return turn, made, adopted
-        a, b = pairs[turn, 0], pairs[turn, 1]
+        a, b, stream = pairs[turn, 0], pairs[turn, 1], streams[turn : turn + 1]
         found = trace(stream, pool.links, a, b, BLOCK_CYCLES if blocks else offspring, cycles)
         if blocks:
             find_partners(cycles, found, workspace.blocks)
             for i in range(found):
                 centres[i] = i
-        best, best_gain, best_count, bar = 0.0, 0.0, 0, 0.0
         noise = NOISE * lengths[a]
+        best, best_gain, best_count, bar = 0.0, 0.0, 0, -TIES * noise
         slack = SLACK * lengths[a] / size
         for i in range(min(found, offspring)):
             chosen[0], taken = i, 1
@@ -112,9 +113,10 @@ def mate(
             gain += bar
             if gain <= bar + noise or abs(lengths[a] - gain - lengths[b]) <= noise:
                 continue  # no better, or most likely a copy of b
-            loss = recount(pool.counts, pool.entropy, child.changes, count, 1)
-            recount(pool.counts, pool.entropy, child.changes, count, -1)
+            loss = entropy_loss(pool, child, count) if a != CHAMPION else 0.0
             merit = gain / max(loss, LEAST_LOSS)
+            if gain <= noise:
+                gain, merit = 0.0, -noise * (loss + LEAST_LOSS)
             if merit > best:
                 best, best_gain, best_count = merit, gain, count
                 # A child that costs no entropy is beaten only by one that gains more.
@@ -123,11 +125,14 @@ def mate(
         if best_count:
             _copy(workspace.winner, child.changes, best_count)
             adopt(metric, pool, a, child, best_count)
-            adopted += 1
+            adopted += best_gain > 0.0
+            for k in range(best_count if a != CHAMPION else 0):
+                workspace.log[logged, 0], workspace.log[logged, 1] = slots_of(child.changes, k)
+                logged += 1
             lengths[a] -= best_gain
             if best_gain > 0.01 * lengths[a]:  # the difference may have lost its last digits
                 lengths[a] = tour_length(metric, pool.order[a])
-    return len(pairs), made, adopted
+    return made, adopted, logged
 
 
 @kernel(inline=True, allocates=False)

@@ -13,6 +13,8 @@ from pilus.tsp.data.metric import Metric, distance
 SLOTS = 128
 MAX_MEMBERS = 30_000
 BYTES_PER_CITY = 20
+CHAMPION = 0
+"""The row of the best tour from before this population."""
 
 
 class TourPool(NamedTuple):
@@ -27,7 +29,7 @@ class TourPool(NamedTuple):
     longest
         The longer of each city's two edges.
     counts
-        How many members use an edge; see `slot`.
+        How many members use an edge, not counting the CHAMPION; see `slot`.
     entropy
         The term of the edge entropy for each count.
     """
@@ -43,7 +45,7 @@ class TourPool(NamedTuple):
 def pool_of(metric: Metric, orders: Array) -> TourPool:
     """Index some tours. The pool shares `orders`, and changes them in place."""
     members, size = orders.shape
-    shares = np.arange(1, 4 * members + 8) / members
+    shares = np.arange(1, 4 * members + 256) / members
     pool = TourPool(
         orders.view(np.uint32),
         np.empty((members, size, 2), np.uint32),
@@ -67,6 +69,14 @@ def slot(a: int, b: int) -> np.uint64:
 
 
 @kernel(allocates=False)
+def recount(counts: Array, log: Array) -> None:
+    """Take in the edges that members have exchanged, as rows of a removed and an added slot."""
+    for k in range(len(log)):
+        counts[log[k, 0]] -= 1
+        counts[log[k, 1]] += 1
+
+
+@kernel(allocates=False)
 def _index(metric: Metric, pool: TourPool) -> None:
     members, size = pool.order.shape
     for row in range(members):
@@ -79,5 +89,5 @@ def _index(metric: Metric, pool: TourPool) -> None:
             pool.links[row, city, 1] = max(before, after)
             pool.longest[row, city] = max(behind, ahead)
             pool.place[row, after] = at
-            pool.counts[slot(city, after)] += 1
+            pool.counts[slot(city, after)] += row != CHAMPION
             before, city, behind = city, after, ahead

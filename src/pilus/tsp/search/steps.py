@@ -1,33 +1,77 @@
-"""The steps of the default search: seed the dish with good tours, then assemble their edges."""
+"""The steps of the default search: polish the champion, seed a population, assemble its edges."""
 
 from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import cast
+from functools import partial
+from typing import Any, cast
 
 import numpy as np
 
 from pilus.engine.dish import Dish
-from pilus.engine.protocols import Work
-from pilus.numerics.streams import distinct
-from pilus.tsp.data.metric import tour_length
-from pilus.tsp.eax.child import Graph
+from pilus.engine.protocols import Memory, Work
+from pilus.engine.tasks import Tasks
+from pilus.numerics.arrays import Array, Ints, Stream
+from pilus.numerics.jit import kernel
+from pilus.numerics.streams import bits, distinct
+from pilus.tsp.data.metric import NOISE, tour_length
+from pilus.tsp.data.neighbours import Graph
 from pilus.tsp.eax.crossover import Mating, mate, new_workspace
-from pilus.tsp.eax.pool import TourPool, pool_of
-from pilus.tsp.search.local import improve, walk
+from pilus.tsp.eax.pool import CHAMPION, TourPool, pool_of, recount
+from pilus.tsp.search.local import DEPTH, improve, kick
 from pilus.tsp.search.space import Tours
+from pilus.tsp.search.walk import walk
 
 DETOUR = 0.5
+DEEP_SITES = 20_000
+"""Up to this size the champion is improved by whole chains; above, they reverse too much."""
 SEEDING_STRETCH = 200_000_000
-MATING_STRETCH = 20_000_000
+SEEDING_WAVE = 128
+KICK_STRETCH = 100
+WAVE_CELLS = 6_000_000
+WAVE_RINGS = 128
+TASK_CELLS = 20_000
+RING = 8
+GIFT_SHARE = 16
 CITIES_PER_ROUND = 2500
 PATIENCE = 10
+FIRST_STAGE = {"blocks": False, "best": math.inf, "idle": 0, "wave": 0, "adopted": 0}
+
+
+@dataclass(frozen=True)
+class Lead:
+    """Make the champion a local optimum, at one evaluation; then kick it, at one a kick.
+
+    Unless it is `given`, it starts as a greedy walk.
+    """
+
+    given: bool
+    kicks: int
+
+    def __call__(self, dish: Dish) -> Work:
+        space, members, memory = cast(Tours, dish.space), dish.members, dish.memory
+        order = members.genes[0][CHAMPION]
+        cost = min(memory["kicks"], KICK_STRETCH) if "kicks" in memory else 1
+        if dish.allowance < cost:
+            return Work(starved=True)
+        if "kicks" in memory:
+            kick(dish.stream, space.graph, order, cost)
+            memory["kicks"] -= cost
+        else:
+            if not self.given and "stack" not in memory:
+                walk(dish.stream, space.graph, order, 0.0)
+            if not _descend(space.graph, order, memory, DEPTH if space.size <= DEEP_SITES else 1):
+                return Work(finished=False)
+            memory["kicks"] = self.kicks
+        members.scores[CHAMPION] = tour_length(space.metric, order)
+        members.changed[CHAMPION] = False
+        return Work(cost, finished=not memory["kicks"])
 
 
 @dataclass(frozen=True)
 class Seed:
-    """Make each member a local optimum, at one evaluation each.
+    """Make each other member a local optimum, at one evaluation each.
 
     The first `given` tours, dealt out among the `dishes`, are only improved.
     """
@@ -35,69 +79,144 @@ class Seed:
     given: int
     dishes: int
 
-    def __call__(self, dish: Dish) -> Work:
-        if not dish.allowance:
-            return Work(starved=True)
+    def __call__(self, dish: Dish) -> Tasks | Work | None:
         space, members = cast(Tours, dish.space), dish.members
-        row = int(members.changed.argmax())
-        order = members.genes[0][row]
-        if (stack := dish.memory.pop("stack", None)) is None:
-            stack = order.copy()
-            if row * self.dishes + dish.index >= self.given:
-                # The first walk is greedy, in case there is time for no other.
-                walk(dish.stream, space.metric, space.near, order, DETOUR if row else 0.0)
-        count, stack = len(stack), np.resize(stack, space.size)
-        if left := improve(space.metric, space.near, order, stack, count, SEEDING_STRETCH):
-            dish.memory["stack"] = stack[:left]
-            return Work(finished=False)
-        members.scores[row], members.changed[row] = tour_length(space.metric, order), False
-        return Work(1, finished=row == len(members) - 1)
+        rows = np.flatnonzero(members.changed)[:SEEDING_WAVE]
+        if not len(rows):
+            return None
+        if dish.allowance < len(rows):
+            return Work(starved=True)
+
+        def keep(orders: list[Array]) -> Work:
+            for row, order in zip(rows, orders, strict=True):
+                members.genes[0][row], members.scores[row] = order, tour_length(space.metric, order)
+            members.changed[rows] = False
+            return Work(len(rows), finished=False)
+
+        items = [
+            (
+                dish.task_stream(row),
+                members.genes[0][row],
+                row * self.dishes + dish.index < self.given,
+            )
+            for row in rows.tolist()
+        ]
+        return Tasks("first tours", partial(_seed, space.graph), items, keep)
+
+
+def _seed(graph: Graph, item: tuple[Stream, Array, bool], memory: Memory) -> Array | None:
+    stream, order, given = item
+    if "order" not in memory:
+        memory["order"] = order.copy()
+        if not given:
+            walk(stream.copy(), graph, memory["order"], DETOUR)
+    return memory["order"] if _descend(graph, memory["order"], memory, 1) else None
+
+
+def _descend(graph: Graph, order: Array, memory: Memory, depth: int) -> bool:
+    """Do a stretch of local search, and say whether that was the last."""
+    waiting = memory.pop("stack", order)
+    stack = np.resize(waiting, len(order))
+    if left := improve(graph, order, stack, len(waiting), depth, SEEDING_STRETCH):
+        memory["stack"] = stack[:left]
+    return not left
 
 
 @dataclass(frozen=True)
 class EdgeAssembly:
     """Cross each member with another, at one evaluation a child; see `mate`.
 
+    Members mate in small random rings, which share nothing and so run on any number of `workers`.
+    A child mends only a few edges, so a generation has one round for each CITIES_PER_ROUND cities.
+
     Children take single AB-cycles until the best has stood still for PATIENCE generations, and
-    blocks after that. When it stands still again, the dish is settled. A child mends only a few
-    edges, so a generation has one round for each CITIES_PER_ROUND cities.
+    blocks after that. When it stands still again, the dish is settled. The champion takes edges
+    from the members all along. It gives its own only with the blocks, or all would soon be like it.
     """
 
     offspring: int
+    workers: int = 1
 
-    def __call__(self, dish: Dish) -> Work | None:
+    def __call__(self, dish: Dish) -> Tasks | Work | None:
         space, members = cast(Tours, dish.space), dish.members
-        if space.size < 4:
+        if space.proven(dish.best.score):
             dish.settled = True
             return None
-        stage = dish.memory.setdefault("stage", {"blocks": False, "best": math.inf, "idle": 0})
-        if "pairs" not in stage:
-            rounds = math.ceil(space.size / CITIES_PER_ROUND)
-            ring = np.array(
-                [distinct(dish.stream, len(members), len(members)) for _ in range(rounds)]
+        stage = dish.memory.setdefault("stage", dict(FIRST_STAGE))
+        count = min(len(members), RING * WAVE_RINGS, max(WAVE_CELLS // space.size, 8 * RING))
+        waves = math.ceil(space.size / CITIES_PER_ROUND) * math.ceil(len(members) / count)
+        pairs, streams, bounds = _rings(dish.task_stream(0), len(members), count, stage["blocks"])
+        if dish.allowance < len(pairs) * self.offspring:
+            return Work(starved=True)
+        parts = 1 if self.workers == 1 else 3 * self.workers
+        parts = min(parts, len(bounds) - 1, 1 + count * space.size // TASK_CELLS)
+        cuts = [bounds[part * (len(bounds) - 1) // parts] for part in range(parts + 1)]
+        pool, graph, lengths = _pool(dish, space), space.graph, members.scores.ravel()
+        if (workspaces := dish.cache.get("workspaces")) is None:
+            most = count // parts + 4 * RING
+            workspaces = dish.cache["workspaces"] = [
+                new_workspace(space.size, most) for _ in cuts[1:]
+            ]
+
+        def cross(part: int, memory: Memory) -> tuple[int, int, int]:
+            rows = slice(cuts[part], cuts[part + 1])
+            mating = Mating(pairs[rows], streams[rows], self.offspring, stage["blocks"])
+            return mate(graph, pool, workspaces[part], lengths, mating)
+
+        def close(answers: list[tuple[int, int, int]]) -> Work:
+            made, adopted, logged = zip(*answers, strict=True)
+            for workspace, rows in zip(workspaces, logged, strict=True):
+                recount(pool.counts, workspace.log[:rows])
+            dish.count(
+                f"children adopted, {'block' if stage['blocks'] else 'single'}", sum(adopted)
             )
-            pairs = np.stack([ring, np.roll(ring, -1, axis=1)], axis=2).reshape(-1, 2)
-            stage |= {"pairs": pairs, "adopted": 0}
-        if "workspace" not in dish.cache:
-            dish.cache["workspace"] = new_workspace(space.size)
-        pairs = stage["pairs"][: MATING_STRETCH // space.size]
-        done, made, adopted = mate(
-            dish.stream, Graph(space.metric, space.near), _pool(dish, space),
-            dish.cache["workspace"], members.scores.ravel(),
-            Mating(pairs, self.offspring, stage["blocks"], dish.allowance),
-        )  # fmt: skip
-        dish.count(f"children adopted, {'block' if stage['blocks'] else 'single'}", adopted)
-        stage["pairs"], stage["adopted"] = stage["pairs"][done:], stage["adopted"] + adopted
-        if len(stage["pairs"]):
-            return Work(made, finished=False, starved=not done)
-        del stage["pairs"]
-        best = members.scores.min().item()
-        stage["idle"] = 0 if best < stage["best"] else stage["idle"] + 1
-        stage["best"] = min(best, stage["best"])
-        if stage["idle"] >= PATIENCE or not stage["adopted"]:
-            dish.settled = stage["blocks"]
-            stage |= {"blocks": True, "idle": 0}
-        return Work(made)
+            stage["adopted"] += sum(adopted)
+            stage["wave"] = (stage["wave"] + 1) % waves
+            if not stage["wave"]:
+                _judge(dish, stage)
+            return Work(sum(made), finished=not stage["wave"])
+
+        return Tasks("pairs", cross, range(parts), close, brief=True)
+
+
+def _judge(dish: Dish, stage: dict[str, Any]) -> None:
+    """After a generation, move on to blocks or settle if the members have stopped improving."""
+    lengths = dish.members.scores.ravel()[0 if stage["blocks"] else 1 :]
+    best = lengths.min().item()
+    stage["idle"] = 0 if best < stage["best"] * (1 - NOISE) else stage["idle"] + 1
+    stage["best"] = min(best, stage["best"])
+    if stage["idle"] >= PATIENCE or not stage["adopted"]:
+        dish.settled = stage["blocks"]
+        stage.setdefault("alone", best)
+        stage |= {"blocks": True, "idle": 0}
+    stage["adopted"] = 0
+
+
+@kernel
+def _rings(
+    stream: Stream, members: int, count: int, with_champion: bool
+) -> tuple[Ints, Array, Ints]:
+    """Pairs in rings of up to `count` members in all, a stream for each, and the rings' bounds.
+
+    Unless the champion is one of them, it takes from a few members of the first ring.
+    """
+    first = 0 if with_champion else 1
+    count = min(count, members - first)
+    rows, rings = distinct(stream, members - first, count), max(count // RING, 1)
+    gifts = first * min(1 + count // GIFT_SHARE, count // rings)
+    pairs, streams = np.empty((gifts + count, 2), np.int64), np.empty(gifts + count, np.uint64)
+    bounds = np.zeros(rings + 1, np.int64)
+    for i in range(gifts):
+        pairs[i, 0], pairs[i, 1] = CHAMPION, first + rows[i]
+    for ring in range(rings):
+        low, high = ring * count // rings, (ring + 1) * count // rings
+        for i in range(low, high):
+            pairs[gifts + i, 0] = first + rows[i]
+            pairs[gifts + i, 1] = first + rows[i + 1 if i + 1 < high else low]
+        bounds[ring + 1] = gifts + high
+    for i in range(len(streams)):
+        streams[i] = bits(stream)
+    return pairs, streams, bounds
 
 
 def _pool(dish: Dish, space: Tours) -> TourPool:

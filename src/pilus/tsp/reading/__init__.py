@@ -1,0 +1,1 @@
+"""Reading the cities from files, tables and arrays."""
