@@ -102,7 +102,7 @@ def test_support_is_high_with_evidence_and_nil_without():
     }
     result = quick(rows, model="JC", bootstrap=20, outgroup="a")
     labels = {len(tips): label for tips, label in clades(result.newick).items()}
-    assert (labels[3], labels[2]) == ("100/100", "0/0")
+    assert (labels[3], labels[2]) == ("100/100", "")
     assert result.support == ["SH-aLRT", "bootstrap"]
 
 
@@ -118,6 +118,7 @@ def test_sh_alrt_agrees_with_iqtree(tmp_path):
     inner = {tips: label for tips, label in clades(ours.newick).items() if 1 < len(tips) < 19}
     assert len(inner) == 17
     for tips, label in inner.items():
+        label = label or 0
         # Near a tie, the value hangs on the last hundredths of the rivals' fits.
         assert max(float(label), 50) == pytest.approx(max(float(theirs[tips]), 50), abs=4)
 

@@ -13,8 +13,8 @@ from pilus.formats.newick import parse_newick
 from pilus.numerics.alphabets import AMINO_ACIDS, AMINO_CODES, BASES, IUPAC
 from pilus.phylo import infer
 from pilus.phylo.examples import simulate
-from pilus.phylo.models.proteins import PROTEIN_MATRICES
-from pilus.phylo.models.substitution import parse_model
+from pilus.phylo.models.names import parse_model
+from pilus.phylo.models.proteins import published
 
 GTR = "GTR{1.5,4,0.6,1.2,6}+F{0.35,0.2,0.15,0.3}"
 MATRICES = ["JC", "K80{3}", "HKY{5}+F{0.1,0.2,0.3,0.4}", GTR, "LG", "WAG", "JTT", "LG+F"]
@@ -57,7 +57,7 @@ def slow(rows, newick, text, frequencies):
     size = len(letters)
     q = np.zeros((size, size))
     if model.protein:
-        q[np.tril_indices(20, -1)] = PROTEIN_MATRICES[model.matrix].split()[:190]
+        q[np.tril_indices(20, -1)] = published()[model.matrix][:190]
     else:
         given = model.fixed_exchanges or (1,)
         q[np.triu_indices(4, 1)] = (*given, 1) if len(given) == 5 else (1, *given, 1, 1, *given, 1)
@@ -160,19 +160,40 @@ def test_snps_alone_get_asc_and_keep_their_true_lengths():
 def test_auto_chooses_the_model_that_made_the_data(model):
     result = infer(simulate(8, 800, 4, model, 0.1)[0], seed=1, stall=1)
     assert result.model == result.models[0]["model"] == parse_model(model).name
-    assert len(result.models) == (24 if "WAG" in model else 16)
+    assert not result.models[0]["pruned"]
+    assert len(result.models) < 80
 
 
 @pytest.mark.parametrize(
     ("text", "name"),
-    [("gtr + g", "GTR+F+G4"), ("k2p+G8+i", "K80+I+G8"), ("LG+F", "LG+F"), ("HKY85+FQ", "HKY+FQ")],
+    [
+        ("gtr + g", "GTR+F+G4"),
+        ("k2p+G8+i", "K80+I+G8"),
+        ("LG+F", "LG+F"),
+        ("HKY85+FQ", "HKY+FQ"),
+        ("tn93+r+fo", "TN+FO+R4"),
+        ("q.PFAM+I", "Q.pfam+I"),
+        ("TPM2+F", "TPM2u+F"),
+    ],
 )
 def test_model_names(text, name):
     assert parse_model(text).name == name
 
 
 @pytest.mark.parametrize(
-    "text", ["", "TIM2", "GTR+", "GTR+R3", "GTR{1,2}", "JC+G4{-1}", "JC+I{x}", "JC+I+ASC", "JC+G1"]
+    "text",
+    [
+        "",
+        "TIM4",
+        "GTR+",
+        "GTR+R11",
+        "GTR+G+R3",
+        "GTR{1,2}",
+        "JC+G4{-1}",
+        "JC+I{x}",
+        "JC+I+ASC",
+        "JC+G1",
+    ],
 )
 def test_a_bad_model_is_refused(text):
     with pytest.raises(InputError, match="model"):

@@ -8,7 +8,7 @@ import pytest
 from scipy import optimize, stats
 
 from pilus.numerics.streams import new_stream
-from pilus.phylo.data.patterns import compress
+from pilus.phylo.data.patterns import Partition, compress, letter_table
 from pilus.phylo.data.taxa import Taxa
 from pilus.phylo.data.topology import distance, set_length, shake, split_names, walk
 from pilus.phylo.examples import simulate
@@ -16,7 +16,7 @@ from pilus.phylo.likelihood.branches import fit_branch
 from pilus.phylo.likelihood.climb import DUE, climb
 from pilus.phylo.likelihood.fitness import Likelihood, take_back, tree_at
 from pilus.phylo.likelihood.fitting import fit_lengths
-from pilus.phylo.models.substitution import parse_model
+from pilus.phylo.models.names import parse_model
 from pilus.phylo.search import garli, parsimony
 from pilus.phylo.search.exchange import transfer_clades
 from pilus.phylo.search.parsimony import hasty_tree, parsimony_stretch
@@ -25,10 +25,12 @@ from pilus.phylo.search.space import Trees
 
 def setting(taxa, sites=200, model="HKY+G4"):
     rows, true = simulate(taxa, sites, 5)
-    patterns, model = compress(list(rows), list(rows.values()), False, "rows"), parse_model(model)
+    letters = np.array([list(row.encode()) for row in rows.values()])
+    patterns, model = compress(letter_table(False)[letters]), parse_model(model)
     patterns = patterns.only_variable() if model.ascertained else patterns
-    space = Trees(Taxa([[name] for name in rows]), model.start(0))
-    return space, Likelihood(patterns, [model]), tree_at(space.encode([true]), 0)
+    likelihood = Likelihood([Partition("all", np.arange(sites), patterns, [model])])
+    space = Trees(Taxa([[name] for name in rows]), likelihood.start())
+    return space, likelihood, tree_at(space.encode([true]), 0)
 
 
 def assert_valid(tree):
@@ -95,7 +97,7 @@ def test_cached_partials_give_the_same_bits():
             shake(stream, tree.links, tree.lengths, 1, 4)
         else:
             fit_lengths(likelihood, tree, None, 1, 0.1, np.arange(48) == turn % 48)
-        assert likelihood.of(tree) == Likelihood(likelihood.patterns, likelihood.models).of(tree)
+        assert likelihood.of(tree) == Likelihood([likelihood.parts[0].partition]).of(tree)
 
 
 @pytest.mark.parametrize("model", ["HKY+G4", "JC+I", "HKY+G4+ASC"])
@@ -121,7 +123,8 @@ def test_a_climb_in_stretches_never_loses_and_reaches_the_true_trees_score():
     agenda, values, done = (np.arange(48) >= 25).astype(np.int8) * DUE, [], False
     while not done:
         workspace = likelihood.mounted(tree)
-        done = climb(workspace, agenda, 1000.0, 1000.0, 100)
+        if climb(workspace, agenda, 1000.0, 1000.0, 100) > 0:
+            agenda[agenda > 0], done = DUE, not agenda.any()
         take_back(tree, workspace)
         assert_valid(tree)
         values.append(likelihood.of(tree))

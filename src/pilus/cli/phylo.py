@@ -17,6 +17,16 @@ app = App(name="phylo")
 
 @app.default
 @with_flags(PhyloOptions)
-def phylo(*, limits: Limits = LIMITS, common: Common = COMMON, **given: Any) -> int:
-    """Infer a maximum-likelihood tree, and write it to best.nwk."""
-    return search(common, limits, pilus.phylo.infer, **given)
+def phylo(
+    *, separate: bool = False, limits: Limits = LIMITS, common: Common = COMMON, **given: Any
+) -> int:
+    """Infer a maximum-likelihood tree, and write it to best.nwk.
+
+    Parameters
+    ----------
+    separate
+        Give each alignment a tree of its own, in trees.nwk and trees.tsv.
+    """
+    return search(
+        common, limits, pilus.phylo.infer_many if separate else pilus.phylo.infer, **given
+    )

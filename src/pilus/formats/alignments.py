@@ -13,6 +13,8 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from pilus.errors import InputError, check_option
 from pilus.formats.fasta import Sequences, parse_fasta
 from pilus.formats.nexus import parse_nexus
@@ -28,7 +30,9 @@ SUFFIXES = {"fasta": ".fa", "clustal": ".aln", "phylip": ".phy", "stockholm": ".
 
 _LINE = 60
 _LEAST_MATCH_DOTS = 10
+_STRAY_REPEATS = 3
 _TELLING_LENGTH = 50
+_LONE_HEADER = re.compile(r"\s*>.*\n\s*[^>\s]")
 _SIGNATURE = re.compile(
     r"^[ \t]*(?:(?P<fasta>>)|(?P<nexus>#NEXUS)|(?P<stockholm>#[ \t]*STOCKHOLM)"
     r"|(?P<clustal>CLUSTAL|(?:MUSCLE|PROBCONS|MSAPROBS|Kalign).{0,80}alignment)"
@@ -77,7 +81,7 @@ def parse_sequences(text: str, source: str) -> Sequences:
             f"{source} is not FASTA, PHYLIP, NEXUS, Clustal or Stockholm: no line starts with "
             "'>', two counts, '#NEXUS', 'CLUSTAL' or '# STOCKHOLM'"
         )
-    if found.lastgroup == "fasta":
+    if found.lastgroup == "fasta" or _is_paml_fasta(text, found):
         rows = _told_apart(parse_fasta(text, source))
     else:
         # Blank lines stand in for a title, so that messages keep the file's line numbers.
@@ -87,7 +91,14 @@ def parse_sequences(text: str, source: str) -> Sequences:
     if not rows.names:
         raise InputError(f"{source} holds no sequences")
     check_names(rows.names, source)
-    return rows._replace(sequences=_without_match_dots(rows.sequences))
+    # MACSE marks a frameshift by "!", in place of a gap.
+    sequences = [row.replace("!", "-") for row in rows.sequences]
+    return rows._replace(sequences=_without_match_dots(sequences))
+
+
+def _is_paml_fasta(text: str, header: re.Match[str]) -> bool:
+    """Whether FASTA records follow PHYLIP's two counts."""
+    return header.lastgroup == "phylip" and bool(_LONE_HEADER.match(text, header.end()))
 
 
 def _told_apart(rows: Sequences) -> Sequences:
@@ -102,16 +113,24 @@ def _told_apart(rows: Sequences) -> Sequences:
 def _without_match_dots(rows: list[str]) -> list[str]:
     """Spell out dots that mean "as in the first row", as MEGA, BioEdit and PAML write them.
 
-    Then that row has no dot and no other repeats a residue of it, which gaps never bring about.
+    Then that row has no dot, and the dotted rows seldom repeat a residue of it, whereas rows with
+    dots for gaps repeat many. Where the gaps are dashes, more repeats are allowed.
     """
     first, *others = rows
-    if "." in first or sum(row.count(".") for row in others) < _LEAST_MATCH_DOTS:
+    dotted = [row for row in others if "." in row]
+    if "." in first or not dotted or any(len(row) != len(first) for row in others):
         return rows
-    model, unknown = first.upper(), GAPS + UNKNOWN + "N"
-    for row in others:
-        pairs = zip(row.upper(), model, strict=False)
-        if len(row) != len(first) or any(a == b and a not in unknown for a, b in pairs):
-            return rows
+    model, *rest = (
+        np.frombuffer(x.encode("ascii", "replace").upper(), np.uint8) for x in (first, *dotted)
+    )
+    known = np.ones(256, np.bool_)
+    known[list((GAPS + UNKNOWN + "N").encode())] = False
+    repeats = sum(int((known[row] & (row == model)).sum()) for row in rest)
+    changes = sum(int((known[row] & (row != model)).sum()) for row in rest)
+    dots, dashes = sum(row.count(".") for row in dotted), any("-" in row for row in rows)
+    few = repeats <= 0.1 * changes + _STRAY_REPEATS and repeats <= 0.1 * dots
+    if dots < _LEAST_MATCH_DOTS or not (few or (dashes and repeats < 0.5 * min(changes, dots))):
+        return rows
     return ["".join(b if a == "." else a for a, b in zip(row, first, strict=True)) for row in rows]
 
 

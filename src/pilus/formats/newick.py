@@ -8,6 +8,7 @@ import re
 from dataclasses import dataclass, field
 
 from pilus.errors import InputError
+from pilus.formats.nexus import commands, nexus_start, words
 from pilus.formats.text import read_text
 
 MAX_CHARACTERS = 2**26
@@ -49,8 +50,29 @@ class Nodes:
 
 
 def read_newick(path: str | os.PathLike[str]) -> list[Nodes]:
-    """The trees of a file."""
-    return parse_newick(read_text(path, MAX_CHARACTERS), os.fspath(path))
+    """The trees of a file: Newick, or the TREES blocks of NEXUS."""
+    text, source = read_text(path, MAX_CHARACTERS), os.fspath(path)
+    if (start := nexus_start(text)) is None:
+        return parse_newick(text, source)
+    trees: list[Nodes] = []
+    names: dict[str, str] = {}
+    for block, word, body, _ in commands(text[start:], source):
+        if block == "taxa" and word == "taxlabels":
+            labels = words(body)
+            names = {str(k): name for k, name in enumerate(labels, 1)} | {x: x for x in labels}
+        elif block == "trees" and word == "translate":
+            pairs = words(body)
+            names |= dict(zip(pairs[::2], pairs[1::2], strict=False))
+        elif block == "trees" and word in ("tree", "utree"):
+            newick = re.sub(r"^(?:'[^']*'|[^='])*+=", "", body)
+            tree = parse_newick(newick, f"{source}, tree {len(trees) + 1}")[0]
+            for node, below in enumerate(tree.children()):
+                if not below:
+                    tree.labels[node] = names.get(tree.labels[node], tree.labels[node])
+            trees.append(tree)
+    if not trees:
+        raise InputError(f"{source} is NEXUS with no tree in a TREES block; give one")
+    return trees
 
 
 def parse_newick(text: str, source: str = "the tree") -> list[Nodes]:

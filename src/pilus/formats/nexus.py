@@ -1,8 +1,10 @@
-"""The matrix of a NEXUS file's DATA or CHARACTERS block."""
+"""A NEXUS file's commands, and the matrix of its DATA or CHARACTERS block."""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
+from typing import NamedTuple
 
 from pilus.errors import InputError
 
@@ -15,20 +17,52 @@ _CODES = {"AG": "R", "CT": "Y", "CG": "S", "AT": "W", "GT": "K", "AC": "M"}
 _CODES |= {"CGT": "B", "AGT": "D", "ACT": "H", "ACG": "V", "ACGT": "N"}
 
 
+class Command(NamedTuple):
+    """A command's block and first word, in lower case; the rest of it; and whether a ; ends it."""
+
+    block: str
+    word: str
+    body: str
+    closed: bool
+
+
+def nexus_start(text: str) -> int | None:
+    """Where the line #NEXUS starts, if the text has one near its top."""
+    found = re.search(r"^[ \t]*#NEXUS", text[:10_000], re.IGNORECASE | re.MULTILINE)
+    return found.start() if found else None
+
+
+def commands(text: str, source: str) -> Iterator[Command]:
+    """The commands of a text that starts with #NEXUS, without their comments."""
+    block = ""
+    for found in _COMMAND.finditer(_without_comments(text, source).lstrip()[len("#NEXUS") :]):
+        word, body = [*found[0].removesuffix(";").split(None, 1), "", ""][:2]
+        if word.lower() == "begin":
+            block = body.strip().lower()
+        else:
+            yield Command(block, word.lower(), body, bool(found[1]))
+
+
+def words(text: str) -> list[str]:
+    """The words of a list, less their quotes and commas."""
+    return [unquoted(word) for word in re.findall(rf"{_QUOTED}|[^\s,]+", text)]
+
+
+def unquoted(word: str) -> str:
+    """A word without its quotes, if it has any."""
+    return word[1:-1].replace("''", "'") if re.fullmatch(_QUOTED, word) else word
+
+
 def parse_nexus(text: str, source: str) -> tuple[list[str], list[str]]:
     """Names and rows, with `-` for a gap, `?` for missing data, and sets of bases as codes."""
     settings: dict[str, str] = {}
-    matrices, block = [], ""
-    for found in _COMMAND.finditer(_without_comments(text, source).lstrip()[len("#NEXUS") :]):
-        word, body = [*found[0].removesuffix(";").split(None, 1), "", ""][:2]
-        word = word.lower()
-        if word == "begin":
-            block = body.strip().lower()
-        elif block in ("data", "characters", "taxa") and word in ("dimensions", "format"):
+    matrices = []
+    for block, word, body, closed in commands(text, source):
+        if block in ("data", "characters", "taxa") and word in ("dimensions", "format"):
             pairs = re.findall(r"(\w+)(?:\s*+=\s*+(\"[^\"]*+\"|\S+))?", body)
             settings |= {key.lower(): value.strip("\"'") for key, value in pairs}
         elif block in ("data", "characters") and word == "matrix":
-            if not found[1]:
+            if not closed:
                 raise InputError(f"{source}: the MATRIX has no closing ';'; is the file cut short?")
             matrices.append(body)
     if len(matrices) != 1:
@@ -45,7 +79,7 @@ def parse_nexus(text: str, source: str) -> tuple[list[str], list[str]]:
                 f"{source}: ragged row {name[:80]} has {len(row)} columns where NCHAR is {width}; "
                 "mend the row or DIMENSIONS"
             )
-    if len(rows) != count:
+    if len(rows) != count or not rows:
         raise InputError(f"{source}: NTAX is {count}, and the matrix has {len(rows)} rows; mend it")
     if match := settings.get("matchchar"):
         rows = [
@@ -71,11 +105,14 @@ def _matrix(
     names: list[str] = []
     parts: list[list[str]] = []
     places: dict[str, int] = {}
+    spellings: dict[str, str] = {}
     size = width
     for line in body.split("\n"):
         if (found := _ROW.match(line)) is None:
             continue
-        name = found[1][1:-1].replace("''", "'") if re.fullmatch(_QUOTED, found[1]) else found[1]
+        name = unquoted(found[1])
+        if len(names) >= count and name not in places:  # an underscore stands for a space
+            name = spellings.get(name.replace("_", " "), name)
         continued = not interleaved and size < width and name not in places
         letters = _STATES.sub(code, "".join((line if continued else found[2]).split()))
         if continued and size + len(letters) <= width:
@@ -89,6 +126,7 @@ def _matrix(
             raise InputError(f"{source}: duplicate names: {name[:80]}; give each row its own")
         else:
             places[name], size = len(names), len(letters)
+            spellings[name.replace("_", " ")] = name
             names.append(name)
             parts.append([letters])
     return names, ["".join(pieces) for pieces in parts]

@@ -10,7 +10,7 @@ from pilus.errors import InputError
 
 Rows: TypeAlias = list[tuple[str, str]]
 _Splitter: TypeAlias = Callable[[str], tuple[str, str]]
-_LETTERS = re.compile(r"[A-Za-z*?.~-]*")
+_LETTERS = re.compile(r"[A-Za-z*?.~!-]*")
 
 
 def parse_phylip(text: str, source: str) -> tuple[list[str], list[str]]:

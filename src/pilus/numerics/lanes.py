@@ -171,6 +171,24 @@ def any_below(typing: Any, a: Any, b: Any) -> Any:
 
 
 @_intrinsic
+def has_bit(typing: Any, array: Any, index: Any, bit: Any, lanes: Any) -> Any:
+    """1 or 0 for a bit of each integer from a flat index on, in the kind of some lanes."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        width, size, doubles = lanes.width, array.dtype.bitwidth, values[3].type
+        words = _vector(size, width)
+        address = _address(context, builder, signature, values, width)
+        codes = builder.load(builder.bitcast(address, words.as_pointer()), align=size // 8)
+        mask = builder.trunc(builder.shl(values[2].type(1), values[2]), ir.IntType(size))
+        first = builder.insert_element(words(ir.Undefined), mask, ir.IntType(32)(0))
+        masks = builder.shuffle_vector(first, first, _vector(32, width)(None))
+        found = builder.icmp_unsigned("!=", builder.and_(codes, masks), words(None))
+        return builder.select(found, doubles([1.0] * width), doubles(None))
+
+    return lanes(array, types.intp, types.intp, lanes), generate
+
+
+@_intrinsic
 def total(typing: Any, lanes: Any) -> Any:
     """The sum of the lanes, by halves."""
 

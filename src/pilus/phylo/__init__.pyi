@@ -1,6 +1,7 @@
 from .inference import infer
-from .result import PhyloResult
+from .many import infer_many
+from .result import GeneTrees, PhyloResult
 
 __all__ = [
-    "PhyloResult", "infer",
+    "GeneTrees", "PhyloResult", "infer", "infer_many",
 ]  # fmt: skip

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -14,43 +16,85 @@ from pilus.api.result import Record
 from pilus.formats.newick import Nodes, parse_newick
 from pilus.report.page import Section
 
-MOST_NAMED, MOST_NAMED_AROUND = 600, 50
+MOST_NAMED, MOST_NAMED_AROUND = 2500, 50
+PANEL_ROWS, MODELS_A_PARTITION = 250, 3
 LONGEST_NAME = 50
+TREE_COLUMNS = "alignment", "taxa", "sites", "model", "log_likelihood", "bic", "tree_length"
 INK, SUPPORT_INK = "#1c2430", "#1f6fb2"
 
 
 def sections(record: Record) -> list[Section]:
-    """The tool's part of the report, from result.json."""
+    """The tool's part of the report, from result.json. That of release 0.1.0 has fewer entries."""
+    if "trees" in record:
+        rows = [[tree[column] for column in TREE_COLUMNS] for tree in record["trees"]]
+        columns = [column.replace("_", " ") for column in TREE_COLUMNS]
+        return [Section("Trees", "trees.nwk has them in this order.", columns=columns, rows=rows)]
     tree = parse_newick(record["newick"])[0]
+    found = [Section("Methods", record["methods"])] if "methods" in record else []
     notes = "Lengths are in substitutions a site."
-    if record["taxa"] > MOST_NAMED:
-        notes += f" Names and support are drawn for up to {MOST_NAMED} taxa; best.nwk has all."
-    elif record["support"]:
+    if record["support"]:
         notes += f" The labels are {'/'.join(record['support'])} support in percent."
-    if record["outgroup"]:
-        found = [Section("Tree, rooted on the outgroup", notes, figure=phylogram(tree))]
-    else:
+    if not record["outgroup"]:
         notes += " The tree is unrooted: which node stands at the left means nothing."
-        found = [
-            Section("Unrooted tree", figure=star(tree)),
-            Section("The same tree in rows", notes, figure=phylogram(tree)),
-        ]
-    found.append(
-        Section("Model", code=record["fitted_model"], rows=list(record["parameters"].items()))
-    )
-    if models := record["models"]:
+        found.append(Section("Unrooted tree", figure=star(tree)))
+    title = "Tree, rooted on the outgroup" if record["outgroup"] else "The same tree in rows"
+    if record["taxa"] > MOST_NAMED:
+        notes += f" Names are drawn for up to {MOST_NAMED:,} taxa; best.nwk has all."
+    for first, last, figure in phylograms(tree):
+        part = f": tips {first + 1:,} to {last:,}" * (last - first < record["taxa"])
+        found.append(Section(title + part, notes * (not first), figure=figure))
+    return found + _model_sections(record)
+
+
+def _model_sections(record: Record) -> list[Section]:
+    if partitions := record.get("partitions"):
         rows = [
-            (m["model"], f"{m['log_likelihood']:.2f}", m["parameters"], f"{m['bic']:.2f}")
-            for m in models
+            (
+                x["name"],
+                x["sites"],
+                x["model"],
+                f"{x['rate']:.3g}",
+                f"{x['log_likelihood']:.2f}",
+                x["fitted_model"],
+            )
+            for x in partitions
         ]
-        text = "Each was fitted to one tree, before the search. The lowest BIC wins."
-        columns = "model", "log-likelihood", "parameters", "BIC"
-        found.append(Section("Models tried", text, columns=columns, rows=rows))
+        heads = "partition", "sites", "model", "rate", "log-likelihood", "fitted model"
+        found = [Section("Partitions", columns=heads, rows=rows)]
+    else:
+        values = list(record["parameters"].items())
+        found = [Section("Model", code=record["fitted_model"], rows=values)]
+    tried: list[list[object]] = []
+    for name, own in groupby(record["models"], lambda fit: fit.get("partition")):
+        fits = list(own)
+        tried += [
+            [name] * bool(name)
+            + [
+                x["model"],
+                f"{x['log_likelihood']:.2f}",
+                x["parameters"],
+                f"{x['bic']:.2f}",
+                f"{x['bic'] - fits[0]['bic']:.2f}",
+            ]
+            for x in [x for x in fits if not x.get("pruned")][
+                : MODELS_A_PARTITION if name else None
+            ]
+        ]
+    if tried:
+        text = (
+            f"{len(record['models']):,} were tried on one tree, before the search, and the lowest "
+            "BIC wins. Those that were given up as hopeless are not listed."
+        )
+        columns = "partition", "model", "log-likelihood", "parameters", "BIC", "behind"
+        found.append(Section("Models tried", text, columns=columns[-len(tried[0]) :], rows=tried))
     return found
 
 
-def phylogram(tree: Nodes) -> Figure:
-    """One row a tip, with distance from the base running to the right."""
+def phylograms(tree: Nodes) -> Iterator[tuple[int, int, Figure]]:
+    """One row a tip, with distance from the base running to the right.
+
+    A large tree is drawn as panels that go on from each other, each with its first and last row.
+    """
     children, (first, count) = tree.children(), _spans(tree)
     x, y = [0.0] * len(children), [float(place) for place in first]
     for node in range(1, len(children)):
@@ -64,17 +108,27 @@ def phylogram(tree: Nodes) -> Figure:
         if node
     ]
     named, width = count[0] <= MOST_NAMED, max(max(x), 1e-8)
-    figure, axes = _canvas(0.18 * count[0] + 0.8 if named else 12.0, lines)
-    for node, label in enumerate(tree.labels if named else ()):
-        if not children[node]:
-            axes.text(x[node] + 0.006 * width, y[node], _short(label), size=8, va="center")
-        elif label:
-            axes.text(x[node] + 0.004 * width, y[node], label, size=6, va="center", c=SUPPORT_INK)
     longest = max(len(_short(label)) for label in tree.labels) * named
     room = width / (1 - min(0.009 * longest + 0.02, 0.55))
-    axes.set(xlim=(-0.02 * room, room * 1.03), ylim=(count[0] * 1.01 + 3, -1 - 0.01 * count[0]))
-    _scale_bar(axes, 0.0, count[0] * 1.005 + 1.2, width)
-    return figure
+    rows = math.ceil(count[0] / math.ceil(count[0] / PANEL_ROWS)) if named else count[0]
+    for top in range(0, count[0], rows):
+        end = min(top + rows, count[0])
+        row = 1.0 if named else count[0] / 60  # the height of a line of text
+        figure, axes = _canvas(0.16 * (end - top + 4) if named else 12.0, lines)
+        for node, label in enumerate(tree.labels if named else ()):
+            if label and top - 0.5 <= y[node] < end - 0.5:
+                size, ink = (6, SUPPORT_INK) if children[node] else (8, INK)
+                axes.text(
+                    x[node] + 0.005 * width, y[node], _short(label), size=size, va="center", c=ink
+                )
+        last = end == count[0]
+        axes.set(
+            xlim=(-0.02 * room, room * 1.03),
+            ylim=(end - 0.5 + 3 * row * last, top - 0.5 - row * (not top)),
+        )
+        if last:
+            _scale_bar(axes, 0.0, end + row, width)
+        yield top, end, figure
 
 
 def star(tree: Nodes) -> Figure:

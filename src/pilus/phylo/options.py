@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
@@ -28,20 +29,38 @@ class PhyloOptions(RunOptions):
     ----------
     alignment
         Aligned DNA, RNA or protein: FASTA, PHYLIP, NEXUS, Clustal or Stockholm. In Python also a
-        dict from names to sequences.
+        dict from names to sequences, or a list of alignments. Several are joined by name, each as
+        a partition.
     model
-        JC, K80, HKY, GTR, LG, WAG or JTT, then any of +F, +FQ, +I, +G4 and +ASC. Braces fix a
-        value, as in HKY{4.0}+G4{0.5}. With "auto", the best by BIC.
+        A matrix such as HKY, TN, GTR, LG, mtMAM or a PAML file, then any of +F, +FO, +FQ, +I, +G4,
+        +R3 and +ASC. Braces fix a value, as in HKY{4.0}+G4{0.5}. With "auto", the one that the
+        partitions' file names, or else the best by BIC.
+    partitions
+        A RAxML or NEXUS file of partitions. Without it the alignment's own charsets are used, and
+        with "none" they are not.
+    codon_positions
+        Divide each partition of DNA into its three codon positions.
+    merge
+        Merge alike partitions for as long as the BIC falls.
+    constant_sites
+        For an alignment of SNPs, the counts of the constant sites A, C, G and T that it leaves
+        out, with commas between them.
     alphabet
         "dna", "rna" or "protein", where the letters alone would mislead.
     outgroup
         The taxa to root the tree on, with commas between them. Without them it is unrooted.
+    constraint
+        A tree whose clades must be kept. It may lack taxa, and have nodes of many branches.
+    fast
+        Search by a single quick climb.
+    ufboot
+        The number of ultrafast bootstrap replicates; 1000 is usual.
     bootstrap
-        The number of bootstrap replicates.
+        The number of standard bootstrap replicates.
     alrt
         Whether to give SH-aLRT support values.
     tree
-        A Newick file of trees to start from; or in Python its text.
+        A Newick or NEXUS file of trees to start from; or in Python also Newick text.
     score
         Do not search: fit the lengths and the model on that tree.
     fixed_lengths
@@ -58,11 +77,26 @@ class PhyloOptions(RunOptions):
         Whether clades pass between trees and between dishes.
     """
 
-    alignment: Source = field(metadata=flag(Path, stored=False))
+    alignment: Source | Sequence[Source] = field(
+        metadata=flag(Path, stored=False, more="Further alignments.")
+    )
     _: KW_ONLY
     model: str = "auto"
+    partitions: str | os.PathLike[str] | None = field(
+        default=None, metadata=flag(Path, stored=False)
+    )
+    codon_positions: bool = False
+    merge: bool = False
+    constant_sites: str | Sequence[int] | None = field(
+        default=None, metadata=flag(str, stored=False)
+    )
     alphabet: str = "auto"
     outgroup: str | Sequence[str] | None = field(default=None, metadata=flag(str, stored=False))
+    constraint: str | os.PathLike[str] | None = field(
+        default=None, metadata=flag(Path, stored=False)
+    )
+    fast: bool = False
+    ufboot: int = 0
     bootstrap: int = 0
     alrt: bool = field(default=True, metadata=flag(stored=False))
     tree: str | os.PathLike[str] | None = field(default=None, metadata=flag(Path, stored=False))
@@ -78,17 +112,35 @@ class PhyloOptions(RunOptions):
         super().__post_init__()
         check_option("method", self.method, METHODS)
         check_option("start", self.start_trees, STARTS)
-        check_counts(self, bootstrap=0, dishes=1, stall=1)
-        if self.bootstrap > MOST_REPLICATES or (self.dishes or 0) > MOST_DISHES:
+        check_counts(self, bootstrap=0, ufboot=0, dishes=1, stall=1)
+        if max(self.bootstrap, self.ufboot) > MOST_REPLICATES or (self.dishes or 0) > MOST_DISHES:
             raise InputError(
                 f"the limits are {MOST_REPLICATES:,} replicates and {MOST_DISHES:,} dishes"
             )
+        if self.method != "default" and (self.fast or self.constraint is not None):
+            raise InputError(f"fast and constraint are for the default method, not {self.method}")
+        if self.ufboot and (self.bootstrap or self.fixed_lengths):
+            raise InputError("ufboot goes with neither bootstrap nor fixed lengths; choose one")
+        if not isinstance(self.model, str):
+            raise InputError(f"model must be text, such as 'GTR+F+G4'; not {self.model!r:.80}")
         if self.score and self.tree is None:
             raise InputError("score evaluates a given tree; name one with the option tree")
         if self.fixed_lengths and not self.score:
             raise InputError(
                 "lengths can be fixed only when a tree is scored; add the option score"
             )
+
+    @property
+    def constant_counts(self) -> list[int]:
+        """The four counts of constant sites, if they are given."""
+        if (given := self.constant_sites) is None:
+            return []
+        words = given.replace(",", " ").split() if isinstance(given, str) else list(map(str, given))
+        if len(words) != 4 or not all(re.fullmatch("[0-9]{1,10}", word) for word in words):
+            raise InputError(
+                f"constant_sites takes four counts, as in 9000,8000,8500,9100; not {given!r:.80}"
+            )
+        return list(map(int, words))
 
     @property
     def start_trees(self) -> str:

@@ -1,4 +1,4 @@
-"""The stages of a run: choose the model, make start trees, search, polish, and bootstrap."""
+"""The stages of a run: choose the model, make start trees, search, polish, and resample."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from pilus.api.result import Record
 from pilus.engine.dish import Dish
 from pilus.engine.population import Genes
 from pilus.engine.protocols import Legacy, Memory, Search, Step, stage
@@ -19,19 +20,27 @@ from pilus.numerics.arrays import Array, Stream
 from pilus.numerics.streams import new_stream
 from pilus.operators.transfer.transduction import Transduction
 from pilus.phylo.data.topology import Tree
+from pilus.phylo.legacy import from_first_revision, upgrade_best, upgraded
 from pilus.phylo.likelihood.fitness import Likelihood, tree_at
+from pilus.phylo.likelihood.workspace import LONGEST, SHORTEST
 from pilus.phylo.options import METHODS, PhyloOptions
 from pilus.phylo.search import evolve, gaml, garli
+from pilus.phylo.search.merging import merge_partitions
 from pilus.phylo.search.parsimony import hasty_tree, parsimony_stretch
-from pilus.phylo.search.selection import PRECISION, ModelFit, best_tree, choose_model
+from pilus.phylo.search.selection import PRECISION, ModelFit, choose_models, take_best
 from pilus.phylo.search.space import Trees, genes_of
-from pilus.phylo.search.steps import Climb, Fit, set_trial, take_member
+from pilus.phylo.search.steps import Climb, Fit, constrain, set_trial, take_member
+from pilus.phylo.summary import group_name
+from pilus.phylo.support import ultrafast
 from pilus.phylo.support.bootstrap import replicate
+from pilus.phylo.support.splits import Shape
 
-REVISIONS = {method: Tag(f"phylo/{method}", 2) for method in METHODS}
+REVISIONS = {method: Tag(f"phylo/{method}", 3) for method in METHODS}
 DISHES, STALL, MEETING_GAP = 4, 10, 3
+SPARSE_DISHES, SPARSE_STALL = 2, 3
+"""For near-identical sequences, whose first climb seldom leaves much to gain."""
 SIZES = {"default": 1, "gaml": gaml.SIZE, "garli": garli.SIZE}
-POLISH = 0.001
+POLISH, FAST_POLISH = 0.002, 0.02
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,8 +48,8 @@ class Stages:
     """The plan, whose `given` trees are the user's.
 
     Its memory holds the names of the stages that are "done", the best "tree", the fitted "models",
-    the links and lengths of the "inherited" and the new "starts",
-    and the trees of the "replicates".
+    the links and lengths of the "inherited" and the new "starts" and of the trees that the search
+    "met", the trees of the "replicates", and the state of the "ultrafast" bootstrap.
     """
 
     space: Trees
@@ -50,12 +59,13 @@ class Stages:
 
     def due(self, memory: Memory) -> str | None:
         """The name of the stage that is due."""
-        options = self.options
+        options, parts = self.options, self.likelihood.parts
         wanted = {
-            "model": len(self.likelihood.models) > 1,
+            "model": any(len(x.models) > 1 for x in parts) or (options.merge and len(parts) > 1),
             "starts": not options.score and options.start_trees == "parsimony",
             "search": not options.score,
             "polish": True,
+            "ufboot": options.ufboot > 0,
             "bootstrap": options.bootstrap > 0,
         }
         return next((x for x in wanted if wanted[x] and x not in memory.get("done", ())), None)
@@ -67,7 +77,9 @@ class Stages:
             case "model":
                 first = self._parsimony(1, self._try) if not tree else partial(set_trial, tree=tree)
                 climb = [] if self.options.score else [Fit(evolve.ROUGH), Climb()]
-                fits: list[Step] = [Fit(PRECISION, lengths), partial(choose_model, lengths)]
+                fits: list[Step] = [Fit(5 * PRECISION, lengths), partial(choose_models, lengths)]
+                if self.options.merge:
+                    fits += [partial(merge_partitions, lengths), partial(choose_models, lengths)]
                 return stage(space, likelihood, first, *climb, *fits)
             case "starts":
                 count = self._members - len(self._starts(memory))
@@ -75,10 +87,14 @@ class Stages:
             case "search":
                 return self._main(memory)
             case "polish" if tree:
+                precision = FAST_POLISH if self.options.fast else POLISH
                 return Search(
-                    space, likelihood, [], 1, opening=[take_member, Fit(POLISH, lengths)],
+                    space, likelihood, [], 1, opening=[take_member, Fit(precision, lengths)],
                     initial=genes_of(tree), until=Stops(max_generations=0),
                 )  # fmt: skip
+            case "ufboot" if tree:
+                known = stage(space, likelihood), tree, memory.get("met", []), self.options.ufboot
+                return stage(space, likelihood, partial(ultrafast.ultrafast, *known))
             case "bootstrap" if tree:
                 count = self.options.bootstrap - len(memory.get("replicates", ()))
                 one = partial(replicate, stage(space, likelihood), tree)
@@ -90,7 +106,9 @@ class Stages:
         name, found = self.due(memory), dishes[0].memory
         memory.setdefault("done", []).append(name)
         if name == "model":
-            memory.update(tree=found["trial"], models=found["models"])
+            memory.update(tree=found["trial"], models=self._rows(found["fits"]))
+        elif name == "ufboot":
+            memory.update(ultrafast=found, met=[])
         elif name in ("starts", "bootstrap"):
             for key, trees in found.items():
                 memory[key] = [*memory.get(key, ()), *trees]
@@ -98,21 +116,25 @@ class Stages:
             best = min((dish.best for dish in dishes), key=lambda archive: archive.score).members
             assert best is not None
             memory["tree"] = list(tree_at(best.genes, 0))
-            memory.update(starts=[], inherited=[])
+            met = [shape for dish in dishes for shape in dish.memory.get("met", ())]
+            memory.update(starts=[], inherited=[], met=[*memory.get("met", ()), *met])
 
     def inherit(self, legacy: Legacy) -> Memory:
         """Keep the chosen model, the trees and the finished replicates."""
         memory = dict(legacy.memory)
         if legacy.revisions.get(REVISIONS[self.options.method].name, 1) == 1:
-            memory = self._from_first_revision(legacy)
+            memory = from_first_revision(self.likelihood, self.options, legacy)
         if legacy.members:
             memory["tree"] = list(tree_at(legacy.members.genes, 0))
             if "search" not in memory.get("done", ()):
                 shapes = zip(*legacy.members.genes[:2], strict=True)
                 memory["starts"] = []
                 memory["inherited"] = list(map(list, shapes))[: self._members]
-        done = memory.get("done", ())
-        return memory | {"done": [x for x in done if x not in ("starts", "polish", "bootstrap")]}
+        if "tree" in memory:
+            memory["tree"] = [*memory["tree"][:2], upgraded(self.likelihood, memory["tree"][2])]
+        upgrade_best(self.likelihood, legacy)
+        again = "starts", "polish", "ufboot", "bootstrap"
+        return memory | {"done": [x for x in memory.get("done", ()) if x not in again]}
 
     def tree_so_far(self, state: State) -> Tree:
         """The best tree of a run, wherever it stopped."""
@@ -120,7 +142,9 @@ class Stages:
         if best:
             tree = tree_at(best.genes, 0)
         elif "trial" in dish.memory:
-            tree = best_tree(_all_of(dish)) or Tree(*dish.memory["trial"])
+            tree = Tree(*dish.memory["trial"]).copy()
+            for members, choice in _choices(dish):
+                take_best(tree, members, choice)
         elif "tree" in memory:
             tree = Tree(*memory["tree"])
         elif len(dish.members):
@@ -128,22 +152,47 @@ class Stages:
         else:
             starts = self._starts(memory) + (dish.tasks.finished() if dish.tasks else [])
             begun = dish.tasks.memories.get(0, {}) if dish.tasks else {}
-            starts = starts or [hasty_tree(new_stream(state.seed), self.likelihood.patterns, begun)]
-            tree = tree_at(self.space.genes(starts[:1]), 0)
-        return tree._replace(lengths=self.likelihood.mounted(tree).lengths.copy())
+            shape = (
+                starts[0]
+                if starts
+                else hasty_tree(new_stream(state.seed), self.likelihood.patterns, begun)
+            )
+            tree = tree_at(self.space.genes([shape]), 0)
+            constrain(self.likelihood, tree.links, tree.lengths)
+        return tree._replace(lengths=tree.lengths.clip(SHORTEST, LONGEST) * (tree.links >= 0))
 
-    def fits(self, state: State) -> list[ModelFit]:
-        """The models that have been fitted."""
+    def fits(self, state: State) -> list[Record]:
+        """The models that have been tried: for each group of partitions, the best first."""
         rows = state.plan_memory.get("models", [])
         if self.due(state.plan_memory) == "model":
-            rows = [row for family in _all_of(state.dishes[0]) for row in family.get("fits", ())]
-        return [ModelFit(*row) for row in rows]
+            rows = self._rows([[own, x.get("fits", [])] for own, x in _choices(state.dishes[0])])
+        keys = "model", "log_likelihood", "parameters", "bic", "pruned", "partition"
+        found = [dict(zip(keys, [*row, False, ""], strict=False)) for row in rows]
+        places = {row["partition"]: k for k, row in enumerate(found)}
+        return sorted(found, key=lambda row: (places[row["partition"]], row["bic"]))
 
-    def replicates(self, state: State) -> list[Tree]:
+    def ultrafast_replicates(self, state: State) -> list[Shape]:
+        """Each replicate's best tree, once the ultrafast bootstrap is done."""
+        return ultrafast.replicates(state.plan_memory.get("ultrafast", {}))
+
+    def replicates(self, state: State) -> list[Shape]:
         """The finished bootstrap replicates."""
         trees, tasks = state.plan_memory.get("replicates", []), state.dishes[0].tasks
         running = tasks.finished() if tasks and self.due(state.plan_memory) == "bootstrap" else []
-        return [Tree(*tree) for tree in trees + running]
+        return [tree[:2] for tree in trees + running]
+
+    def _rows(self, fits: list[Any]) -> list[list[Any]]:
+        """The fits of some groups of partitions, with names in place of their parameters."""
+        parts = self.likelihood.parts
+        return [
+            [
+                parts[members[0]].model(fit.row).name,
+                *fit[1:],
+                group_name(self.likelihood, members) * (len(parts) > 1),
+            ]
+            for members, own in fits
+            for fit in map(ModelFit._make, own)
+        ]
 
     def _starts(self, memory: Memory) -> list[Any]:
         """The start trees so far: inherited, the user's or the model choice's; then new ones."""
@@ -161,7 +210,10 @@ class Stages:
         """How many trees all the dishes hold."""
         size, default = SIZES[self.options.method], self.options.method == "default"
         least = -(-len(self.given[0]) // size) if self.given else 1
-        return size * max(self.options.dishes or (DISHES if default else 1), least)
+        usual = SPARSE_DISHES if self.likelihood.differences else DISHES
+        return size * max(
+            self.options.dishes or (usual if default and not self.options.fast else 1), least
+        )
 
     def _parsimony(self, count: int, keep: Callable[[Dish, list[Any]], None]) -> Step:
         one = partial(_parsimony_task, self.likelihood)
@@ -176,8 +228,12 @@ class Stages:
             space = dataclasses.replace(space, parameters=Tree(*memory["tree"]).parameters)
         dishes, opening = self._members // size, []
         if options.method == "default":
-            opening, steps = evolve.opening(), evolve.generation(options.transfer)
-            until = Stops(patience=options.stall or STALL)
+            opening, steps = (
+                evolve.opening(),
+                evolve.generation(options.transfer, options.ufboot > 0),
+            )
+            stall = options.stall or (SPARSE_STALL if self.likelihood.differences else STALL)
+            until = Stops(max_generations=0) if options.fast else Stops(patience=stall)
             meeting = Transduction(donor="each-max", topology="ring", every=MEETING_GAP)
         else:
             steps, until = list(gaml.STEPS), Stops(patience=options.stall or gaml.STALL)
@@ -189,24 +245,6 @@ class Stages:
             meetings=[meeting] if options.transfer and dishes > 1 else [], opening=opening,
             initial=space.genes(self._starts(memory)), until=until, tolerance=evolve.SIGNIFICANT,
         )  # fmt: skip
-
-    def _from_first_revision(self, legacy: Legacy) -> Memory:
-        """Release 0.1.0 counted its stages, and ran the replicates as dishes."""
-        old, models = legacy.memory, self.likelihood.models
-        names = ["model"] * (len(models) > 1) + ["search"] * (not self.options.score) + ["polish"]
-        done = old.get("done", 0)
-        batches = list(old.get("replicates", ()))
-        if len(names) + len(batches) == done:
-            batches += [d.members.genes for d in legacy.dishes if d.settled]
-        trees = [list(tree) for genes in batches for tree in zip(*genes, strict=True)]
-        return {
-            "done": names[:done],
-            "tree": old.get("tree") or list(tree_at(legacy.dishes[0].members.genes, 0)),
-            "models": [
-                [m.name, *row] for m, row in zip(models, old.get("models", ()), strict=False)
-            ],
-            "replicates": trees[: self.options.bootstrap],
-        }
 
 
 def _tasks(
@@ -222,13 +260,21 @@ def _keep(key: str) -> Callable[[Dish, list[Any]], None]:
 
 
 def _parsimony_task(likelihood: Likelihood, stream: Stream, memory: Memory) -> list[Array] | None:
-    return parsimony_stretch(
-        stream.copy(), likelihood.patterns, likelihood.patterns.weights, memory
+    patterns = likelihood.patterns
+    if shape := parsimony_stretch(stream.copy(), patterns, patterns.weights, memory):
+        constrain(likelihood, *shape)
+    return shape
+
+
+def _choices(dish: Dish) -> list[tuple[list[int], Memory]]:
+    """The groups whose models are being chosen, each with its task's answer or memory."""
+    begun = (
+        {**dish.tasks.memories, **dish.tasks.answers}
+        if dish.tasks and "trial" in dish.memory
+        else {}
     )
-
-
-def _all_of(dish: Dish) -> list[Memory]:
-    """The answers and the memories of a dish's tasks of fitting models."""
-    if not dish.tasks or "trial" not in dish.memory:
-        return []
-    return [*dish.tasks.finished(), *dish.tasks.memories.values()]
+    return [
+        (x["members"], x)
+        for _, x in sorted(begun.items())
+        if isinstance(x, dict) and "members" in x
+    ]

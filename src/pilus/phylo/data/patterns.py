@@ -8,12 +8,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pilus.errors import InputError
 from pilus.numerics.alphabets import AMINO_ACIDS, AMINO_CODES, BASES, GAPS, IUPAC, UNKNOWN
-from pilus.numerics.arrays import Array, Floats
+from pilus.numerics.arrays import Array, Flags, Floats, Ints
+from pilus.numerics.jit import kernel
+from pilus.phylo.models.substitution import SubstitutionModel
 
 LEAST_FREQUENCY = 1e-4
-STRAY_CONSTANT_SHARE = 0.02
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,18 +28,25 @@ class Patterns:
         How many sites show each pattern.
     shared
         The states that all tips of a pattern may have; 0 if it is surely variable.
-    frequencies
-        Of the states, counted in the whole alignment.
+    counts
+        Of each state in the whole alignment, with ambiguous letters shared out.
+    first
+        The first site that shows each pattern.
     """
 
     codes: Array
     weights: Floats
     shared: Array
-    frequencies: Floats
+    counts: Floats
+    first: Ints
+
+    @property
+    def frequencies(self) -> Floats:
+        return frequencies_of(self.counts)
 
     @property
     def states(self) -> int:
-        return len(self.frequencies)
+        return len(self.counts)
 
     @property
     def sites(self) -> int:
@@ -49,54 +56,76 @@ class Patterns:
         """Without the patterns that may be constant, as +ASC needs."""
         kept = self.shared == 0
         codes = self.codes[:, kept]
-        return Patterns(codes, self.weights[kept], self.shared[kept], self.frequencies)
+        return Patterns(codes, self.weights[kept], self.shared[kept], self.counts, self.first[kept])
 
-    def looks_like_snps(self) -> bool:
-        """Whether it is DNA in which hardly a column shows one base wherever it is known.
-
-        A few such columns remain when samples are dropped from a table of SNPs.
-        """
-        if self.states != 4 or self.shared.all():
-            return False
-        known = np.where(self.codes == 15, 0, self.codes)
-        constant = np.isin(np.bitwise_or.reduce(known), (1, 2, 4, 8))
-        return bool(self.weights[constant].sum() <= STRAY_CONSTANT_SHARE * self.sites)
+    def constant(self) -> Flags:
+        """The patterns in which all tips may have one state, and some tip surely has."""
+        surely = np.bitwise_count(self.codes[:, self.shared > 0]).min(axis=0, initial=2) == 1
+        found = np.zeros(len(self.shared), np.bool_)
+        found[self.shared > 0] = surely
+        return found
 
     def of_tips(self, tips: Sequence[int]) -> Patterns:
         """Some rows alone; those left out must be copies of them."""
         return dataclasses.replace(self, codes=self.codes[list(tips)])
 
 
-def compress(names: Sequence[str], rows: Sequence[str], protein: bool, source: str) -> Patterns:
-    """Check the letters of rows of one length, and count their columns."""
+@dataclass(frozen=True, eq=False)
+class Partition:
+    """Some columns of the alignment, counted from 0, with a model and a speed of their own.
+
+    `models` are those that `auto` chooses from, or the one that is named. A `length` that is not 0
+    is that of its part of the user's tree, and gives it its speed.
+    """
+
+    name: str
+    columns: Ints
+    patterns: Patterns
+    models: Sequence[SubstitutionModel]
+    length: float = 0.0
+
+
+def letter_table(protein: bool) -> Array:
+    """The bit set of each byte; 0 for one that is no letter."""
     states, meanings = (AMINO_ACIDS, AMINO_CODES) if protein else (BASES, IUPAC)
-    anything = (1 << len(states)) - 1
     table = np.zeros(256, np.uint32 if protein else np.uint8)
-    for letter, meaning in (meanings | dict.fromkeys(GAPS + UNKNOWN, states)).items():
+    for letter, meaning in (meanings | dict.fromkeys(GAPS + UNKNOWN + "!", states)).items():
         table[[ord(letter), ord(letter.lower())]] = sum(1 << states.index(s) for s in meaning)
-    columns = np.empty((len(rows[0]), len(rows)), table.dtype)
-    for tip, (name, row) in enumerate(zip(names, rows, strict=True)):
-        letters = np.frombuffer(row.encode("ascii", "replace"), np.uint8)
-        codes = columns[:, tip] = table[letters]
-        if not (row.isascii() and codes.all()):
-            at = next(i for i, letter in enumerate(row) if letter > "~" or not codes[i])
-            raise InputError(
-                f"{source}: {name!r} has {row[at]!r} in column {at + 1}, which is no "
-                f"{'amino-acid' if protein else 'nucleotide'} letter; correct it, or set the "
-                "alphabet if this one is wrong"
-            )
-        if (codes == anything).all():
-            raise InputError(f"{source}: {name!r} has only gaps and unknown letters; remove it")
-    whole = columns.view(np.dtype((np.void, columns.strides[0]))).ravel()
-    _, first, weights = np.unique(whole, return_index=True, return_counts=True)
+    return table
+
+
+def compress(codes: Array, constant_sites: Sequence[int] = ()) -> Patterns:
+    """Count the distinct columns of (tips, sites) bit sets, with more that are all of one state."""
+    states = 4 if codes.dtype == np.uint8 else 20
+    anything, columns = (1 << states) - 1, np.ascontiguousarray(codes.T)
+    repeats = np.array([1] * len(columns) + [count for count in constant_sites if count], float)
+    if any(constant_sites):
+        added = (1 << np.flatnonzero(constant_sites)).astype(codes.dtype)
+        columns = np.concatenate([columns, np.repeat(added[:, None], len(codes), axis=1)])
+    whole = columns.view(np.dtype((np.void, columns.itemsize * len(codes)))).ravel()
+    _, first, which = np.unique(whole, return_index=True, return_inverse=True)
     telling = (columns[first] != anything).any(axis=1)
-    distinct, weights = np.ascontiguousarray(columns[first[telling]].T), weights[telling]
-    used = np.unique(table)[1:]
-    counts = np.zeros(len(used))
-    for own in distinct:
-        counts += np.bincount(used.searchsorted(own), weights, len(used))
-    frequencies = _frequencies(state_flags(used[:-1], len(states)), counts[:-1])
-    return Patterns(distinct, weights.astype(float), np.bitwise_and.reduce(distinct), frequencies)
+    first, weights = first[telling], np.bincount(which, repeats)[telling]
+    distinct = np.ascontiguousarray(columns[first].T)
+    used = np.unique(letter_table(states == 20))[1:]
+    letters = np.zeros(len(used))
+    _count_letters(distinct, weights, used, letters)
+    counts = _shared_out(state_flags(used[:-1], states), letters[:-1])
+    return Patterns(distinct, weights, np.bitwise_and.reduce(distinct), counts, first)
+
+
+def side_by_side(parts: Sequence[Patterns]) -> Patterns:
+    """The patterns of several partitions as those of one, with as many states as any has."""
+    codes = np.ascontiguousarray(np.hstack([part.codes for part in parts]))
+    weights, shared = np.hstack([x.weights for x in parts]), np.hstack([x.shared for x in parts])
+    counts = np.ones(max(part.states for part in parts))
+    return Patterns(codes, weights, shared, counts, np.arange(len(weights)))
+
+
+def frequencies_of(counts: Floats) -> Floats:
+    """Counts as shares, none of which is 0."""
+    frequencies = np.maximum(counts / max(counts.sum(), 1e-300), LEAST_FREQUENCY)
+    return np.asarray(frequencies / frequencies.sum())
 
 
 def state_flags(codes: Array, states: int) -> Floats:
@@ -105,11 +134,20 @@ def state_flags(codes: Array, states: int) -> Floats:
     return flags
 
 
-def _frequencies(flags: Floats, counts: Floats) -> Floats:
+@kernel(allocates=False)
+def _count_letters(codes: Array, weights: Floats, used: Array, counts: Floats) -> None:
+    for tip in range(len(codes)):
+        for pattern in range(len(weights)):
+            k = 0
+            while used[k] != codes[tip, pattern]:
+                k += 1
+            counts[k] += weights[pattern]
+
+
+def _shared_out(flags: Floats, letters: Floats) -> Floats:
     """Count states, sharing each ambiguous letter out in proportion to the counts."""
-    frequencies = np.ones(flags.shape[1])
+    counts = np.ones(flags.shape[1])
     for _ in range(20):
-        shares = flags * frequencies
-        frequencies = (shares * (counts / shares.sum(axis=1))[:, None]).sum(axis=0)
-        frequencies = np.maximum(frequencies / frequencies.sum(), LEAST_FREQUENCY)
-    return np.asarray(frequencies / frequencies.sum())
+        shares = flags * frequencies_of(counts)
+        counts = (shares * (letters / shares.sum(axis=1))[:, None]).sum(axis=0)
+    return counts

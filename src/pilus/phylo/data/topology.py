@@ -16,7 +16,7 @@ from pilus.numerics.streams import below, bits
 
 
 class Tree(NamedTuple):
-    """A genome. `parameters` is laid out as `pilus.phylo.models.substitution` says."""
+    """A genome. `parameters` is laid out as `pilus.phylo.models.parameters` says."""
 
     links: Array
     lengths: Floats

@@ -11,12 +11,13 @@ import math
 from pilus.numerics.arrays import Array, Flags, Floats
 from pilus.numerics.jit import kernel
 from pilus.phylo.data.topology import set_length, side, walk
-from pilus.phylo.likelihood.partials import LONGEST, SHORTEST, Workspace, join, newton
+from pilus.phylo.likelihood.partials import join, newton
+from pilus.phylo.likelihood.workspace import LONGEST, SHORTEST, Workspace
 
 _NODE, _TOWARD = range(2)
 
 
-@kernel
+@kernel(allocates=False)
 def mount(workspace: Workspace, links: Array, lengths: Floats) -> None:
     """Put a tree on the workspace, keeping the partials that it shares with the last one."""
     old, old_lengths, facing = workspace.links, workspace.lengths, workspace.facing
@@ -36,7 +37,7 @@ def mount(workspace: Workspace, links: Array, lengths: Floats) -> None:
             old[node, k] = links[node, k]
 
 
-@kernel
+@kernel(allocates=False)
 def orient(workspace: Workspace, node: int, toward: int) -> None:
     """Make a node's partial that of its side of the branch to `toward`."""
     links, lengths, facing, stack = (

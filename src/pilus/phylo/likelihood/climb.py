@@ -2,6 +2,7 @@
 
 A subtree is tried on the branches around it with no length refitted, and the walk turns back
 where the score has fallen far. Only the best few places get their three branches fitted.
+Places that only resolve branches of no length in another way are passed over.
 """
 
 from __future__ import annotations
@@ -12,20 +13,18 @@ from pilus.numerics.arrays import Array, Floats
 from pilus.numerics.jit import kernel
 from pilus.phylo.data.topology import graft, prune, set_length, side, walk
 from pilus.phylo.likelihood.branches import orient
-from pilus.phylo.likelihood.partials import (
+from pilus.phylo.likelihood.partials import aim, join, junction, newton
+from pilus.phylo.likelihood.workspace import (
+    CENTRE,
+    KEPT_SLOTS,
     LONGEST,
+    NO_LENGTH,
     SHORTEST,
+    TRAIL,
     Workspace,
-    join,
-    junction,
-    newton,
-    transition,
 )
 
-RADIUS = 16
-KEPT = 3
-SCRATCH_SLOTS = 2 + KEPT + RADIUS
-"""After the nodes' slots: Newton's table, a star's centre, the kept places, and the walk."""
+KEPT = TRAIL - KEPT_SLOTS
 
 DONE, DUE, NEXT = 0, 1, 2
 """A node is to be visited never, in this round, or in the next."""
@@ -35,10 +34,10 @@ _SUBTREE, _NEAR, _FAR = range(3)
 _NODE, _BACK, _TURN, _DEPTH = range(4)
 
 
-@kernel
+@kernel(allocates=False)
 def _fit_star(workspace: Workspace, ends: tuple[int, int, int], lengths: Floats) -> float:
     """Fit the three branches that join three slots, and give the log-likelihood."""
-    centre, value = 2 * workspace.tips - 1, 0.0
+    centre, value = 2 * workspace.tips + CENTRE, 0.0
     for k in range(3):
         i, j = (k + 1) % 3, (k + 2) % 3
         join(workspace, centre, ends[i], lengths[i], ends[j], lengths[j])
@@ -46,7 +45,20 @@ def _fit_star(workspace: Workspace, ends: tuple[int, int, int], lengths: Floats)
     return value
 
 
-@kernel
+@kernel(inline=True, allocates=False)
+def _breaks_clade(workspace: Workspace, subtree: int, behind: int, other: int, far: int) -> bool:
+    """Whether a subtree would leave a split that must stay, by passing `other` on its way."""
+    names, clades = workspace.names, workspace.clades
+    if not (names[subtree] and names[behind] and names[other] and names[far]):
+        return False
+    name, low, high = names[subtree] ^ names[behind], 0, len(clades)
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if clades[middle] < name else (low, middle)
+    return bool(low < len(clades) and clades[low] == name)
+
+
+@kernel(allocates=False)
 def _scout(
     workspace: Workspace, joint: int, k: int, floor: float, scores: Floats, places: Array
 ) -> int:
@@ -60,10 +72,10 @@ def _scout(
         workspace.stack,
         workspace.tips,
     )
-    kept, trail = 2 * tips, 2 * tips + KEPT
+    kept, trail = 2 * tips + KEPT_SLOTS, 2 * tips + TRAIL
     subtree, i, j = links[joint, k], (k + 1) % 3, (k + 2) % 3
     healed = lengths[joint, i] + lengths[joint, j]
-    transition(workspace, 2, lengths[joint, k])
+    aim(workspace, subtree, lengths[joint, k])
     top = scored = 0
     for near in links[joint, i], links[joint, j]:
         for turn in range(1, 3 if near >= tips else 0):
@@ -80,9 +92,13 @@ def _scout(
         if depth == 0:
             behind, length = links[joint, i] + links[joint, j] - near, healed
         far, other = links[near, ahead], links[near, aside]
+        if _breaks_clade(workspace, subtree, behind, other, far):
+            continue
         join(workspace, trail + depth, behind, length, other, lengths[near, aside])
-        transition(workspace, 0, 0.5 * lengths[near, ahead])
-        score = junction(workspace, 2 * tips - 2, trail + depth, far, subtree)
+        same_place = max(length, lengths[near, ahead]) < NO_LENGTH
+        score, half = -np.inf, 0.5 * lengths[near, ahead]
+        if not same_place:
+            score = junction(workspace, trail + depth, far, half, subtree, lengths[joint, k])
         scored += 1
         worst = 0
         for place in range(len(scores)):
@@ -91,7 +107,7 @@ def _scout(
             scores[worst] = score
             places[worst, _SUBTREE], places[worst, _NEAR], places[worst, _FAR] = subtree, near, far
             join(workspace, kept + worst, behind, length, other, lengths[near, aside])
-        if score > floor and far >= tips and depth + 1 < RADIUS:
+        if (score > floor or same_place) and far >= tips and depth + 1 < workspace.radius:
             for turn in range(1, 3):
                 stack[top, _NODE], stack[top, _BACK] = far, near
                 stack[top, _TURN], stack[top, _DEPTH] = turn, depth + 1
@@ -131,7 +147,9 @@ def _visit(workspace: Workspace, joint: int, agenda: Array, reach: float, margin
         if subtree >= 0:
             star[0] = lengths[joint, side(links, joint, subtree)]
             star[1] = star[2] = max(0.5 * lengths[near, side(links, near, far)], SHORTEST)
-            value = _fit_star(workspace, (subtree, 2 * workspace.tips + place, far), star)
+            value = _fit_star(
+                workspace, (subtree, 2 * workspace.tips + KEPT_SLOTS + place, far), star
+            )
             work += 4
             if value > best:
                 best, chosen, star, best_star = value, place, best_star, star
@@ -148,24 +166,18 @@ def _visit(workspace: Workspace, joint: int, agenda: Array, reach: float, margin
 
 
 @kernel
-def climb(workspace: Workspace, agenda: Array, reach: float, margin: float, work: int) -> bool:
-    """Visit nodes until the agenda is done (True), or about `work` places have been scored.
+def climb(workspace: Workspace, agenda: Array, reach: float, margin: float, work: int) -> int:
+    """Visit the nodes that are due, and give what is left of the `work`, in places scored.
+
+    If none is left, some nodes may still be due.
 
     Parameters
     ----------
     reach, margin
         The loss of log-likelihood at which a walk turns back, and at which a place is not kept.
     """
-    while True:
-        for node in walk(workspace.links, 0, -1, len(agenda))[0]:
-            if agenda[node] == DUE:
-                if work <= 0:
-                    return False
-                agenda[node] = DONE
-                work -= _visit(workspace, node, agenda, reach, margin)
-        more = False
-        for node in range(len(agenda)):
-            if agenda[node] == NEXT:
-                agenda[node], more = DUE, True
-        if not more:
-            return True
+    for node in walk(workspace.links, 0, -1, len(agenda))[0]:
+        if agenda[node] == DUE and work > 0:
+            agenda[node] = DONE
+            work -= _visit(workspace, node, agenda, reach, margin)
+    return work

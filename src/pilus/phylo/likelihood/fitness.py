@@ -12,135 +12,173 @@ import numpy as np
 from pilus.engine.population import Genes
 from pilus.engine.protocols import Fitness
 from pilus.numerics.arrays import Floats, Ints
-from pilus.phylo.data.patterns import Patterns, state_flags
-from pilus.phylo.data.topology import Tree, bare
+from pilus.phylo.data.constraint import Constraint
+from pilus.phylo.data.patterns import Partition, side_by_side
+from pilus.phylo.data.topology import Tree
+from pilus.phylo.likelihood import layout
 from pilus.phylo.likelihood.branches import fit_branch, mount
-from pilus.phylo.likelihood.climb import RADIUS, SCRATCH_SLOTS
-from pilus.phylo.likelihood.partials import (
-    BASIS,
-    CONSTANT,
-    LOG_LIKELIHOOD,
-    MATRICES,
-    WEIGHT,
-    WIDTH,
-    Workspace,
-)
-from pilus.phylo.models.substitution import INVARIANT, MODEL, SHAPE, SubstitutionModel, gamma_rates
+from pilus.phylo.likelihood.partition import PartitionLikelihood
+from pilus.phylo.likelihood.sweep import joins_of
+from pilus.phylo.likelihood.workspace import WEIGHT, WIDTH, Workspace
+from pilus.phylo.models.parameters import GROUP
+from pilus.phylo.models.substitution import SubstitutionModel
 
 STRETCH = 2e9
 """The work between two returns to the engine, in rough counts of arithmetic operations."""
+_CALL, _SPARSE_PARTIAL = 10_000, 10_000
+
+
+class _Cache(threading.local):
+    """A thread's workspace with what it was last given, and its last sweep."""
+
+    workspace: Workspace | None = None
+    rates: tuple[int, ...] = ()
+    weights: Floats | None = None
+    model = b""
+    swept: tuple[bytes, Floats, Floats] | None = None
 
 
 class Likelihood(Fitness):
-    """Site patterns and the models that a run may use.
+    """The partitions of an alignment, and the clades that its trees must have.
 
     Each thread has one workspace, which all its dishes share. It is a cache: no result depends on
-    what lay on it before. `stretch` is the number of partials that make a stretch of work.
+    what lay on it before.
+
+    Attributes
+    ----------
+    patterns
+        Those of all partitions, as the columns of a workspace. Any weights follow this order.
+    differences
+        Only where the rows are near-identical. The workspace is then sparse.
+    budget, stretch
+        A stretch of work, in arithmetic operations and in partials.
     """
 
     signs = (-1.0,)
 
-    def __init__(self, patterns: Patterns, models: Sequence[SubstitutionModel]) -> None:
-        self.patterns, self.models = patterns, tuple(models)
-        self.tips, states = len(patterns.codes), patterns.states
-        self._observed = -(-len(patterns.weights) // WIDTH)
-        self._blocks = self._observed + models[0].ascertained * -(-states // WIDTH)
-        self._rates = max(model.rates for model in models)
-        self._local = threading.local()
-        each = WIDTH * self._blocks * self._rates * states * (states + 8)
-        self.stretch = int(STRETCH / (each + 40_000)) + 2
+    def __init__(
+        self,
+        partitions: Sequence[Partition],
+        constraint: Constraint | None = None,
+        sparse: bool = True,
+    ) -> None:
+        self.parts: list[PartitionLikelihood] = []
+        for partition in partitions:
+            column = self.parts[-1].columns.stop if self.parts else 0
+            self.parts.append(PartitionLikelihood(partition, column))
+        self.patterns = side_by_side([part.padded for part in self.parts])
+        self.tips, self.constraint = len(self.patterns.codes), constraint
+        self.differences = layout.differences_of(self.parts, self.patterns) if sparse else None
+        self._cache = _Cache()
+        each = _CALL * 3 + sum(
+            WIDTH * part.blocks * part.models[0].rates * part.states * (part.states + 8) + _CALL
+            for part in self.parts
+        )
+        self.budget = STRETCH
+        self.stretch = int(STRETCH / (_SPARSE_PARTIAL if self.differences else each)) + 2
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_local": None}
+        return vars(self) | {"_cache": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _local=threading.local())
+        vars(self).update(state, _cache=_Cache())
 
     @property
     def workspace_bytes(self) -> int:
-        """The memory that one thread needs."""
-        states = self.patterns.states
-        inner = (self.tips - 2 + SCRATCH_SLOTS) * (self._rates * states + 1)
-        return 8 * WIDTH * self._blocks * (self.tips * (states + 1) + inner)
+        """About the memory that one thread needs, with the models that a run starts from."""
+        if self.differences:
+            return 8 * 16 * int(self.differences.starts[-1])
+        rates = [part.models[0].rates for part in self.parts]
+        return 8 * int(layout.part_table(self.parts, rates)[1].pool)
 
-    def model(self, tree: Tree) -> SubstitutionModel:
-        return self.models[int(tree.parameters[MODEL])]
+    def start(self) -> Floats:
+        """The parameters from which fitting starts."""
+        rows = np.array([part.models[0].start(part.padded.frequencies) for part in self.parts])
+        rows[:, GROUP] = np.arange(len(rows))
+        return rows
+
+    def length_among(self, tree: Tree, members: Sequence[int]) -> float:
+        """The length of the tree among the taxa that some partitions have."""
+        present = np.any([self.parts[k].present for k in members], axis=0)
+        return float(joins_of(tree.links, tree.lengths, present).lengths.sum())
+
+    def models(self, tree: Tree) -> list[SubstitutionModel]:
+        """Each partition's."""
+        return [part.model(row) for part, row in zip(self.parts, tree.parameters, strict=True)]
 
     def score(self, genes: Genes, rows: Ints, evaluation_id: tuple[int, ...]) -> Floats:
         return np.array([[self.of(tree_at(genes, row))] for row in rows]).reshape(-1, 1)
 
     def of(self, tree: Tree, weights: Floats | None = None) -> float:
         """The log-likelihood, by default with the alignment's own weights."""
-        return fit_branch(self.mounted(tree, weights), 0, tree.links[0, 0], math.inf)[0]
-
-    def by_pattern(self, tree: Tree, a: int, b: int) -> Floats:
-        """Each pattern's log-likelihood, taken at a branch. Under +ASC it is conditional."""
-        workspace, weights = self.mounted(tree), self.patterns.weights
-        value = fit_branch(workspace, a, b, math.inf)[0]
-        values = workspace.columns[LOG_LIKELIHOOD, : len(weights)]
-        return np.asarray(values + (value - (values * weights).sum()) / workspace.sites)
-
-    def mounted(self, tree: Tree, weights: Floats | None = None) -> Workspace:
-        """This thread's workspace with a copy of the tree on it, good until the next call."""
-        local = self._local
-        if not hasattr(local, "workspace"):
-            local.workspace, local.parameters, local.weights = self._new_workspace(), b"", None
-        if (parameters := tree.parameters.tobytes()) != local.parameters:
-            local.workspace, local.parameters = self._with_model(local.workspace, tree), parameters
-        workspace: Workspace = local.workspace
+        if not self.differences:
+            return fit_branch(self.mounted(tree, weights), 0, tree.links[0, 0], math.inf)[0]
         weights = self.patterns.weights if weights is None else weights
-        if weights is not local.weights:
-            workspace.columns[WEIGHT, : len(weights)] = local.weights = weights
+        return float((self.by_pattern(tree) * weights).sum())
+
+    def by_pattern(self, tree: Tree) -> Floats:
+        """Each column's log-likelihood, which needs no workspace."""
+        return self._swept(tree)[1]
+
+    def mounted(
+        self, tree: Tree, weights: Floats | None = None, guide: Tree | None = None
+    ) -> Workspace:
+        """This thread's workspace with a copy of the tree on it, good until the next call.
+
+        A sparse one takes its sites' rates from the `guide`, by default the tree itself. Its values
+        can be compared only under one guide.
+        """
+        cache, weights = self._cache, self.patterns.weights if weights is None else weights
+        model = self._swept(guide or tree)[0] if self.differences else tree.parameters.tobytes()
+        changed = model != cache.model or (bool(self.differences) and weights is not cache.weights)
+        workspace = self._laid_out(tree) if changed or not cache.workspace else cache.workspace
+        if weights is not cache.weights:
+            workspace.columns[WEIGHT, : len(weights)] = cache.weights = weights
+        if changed:
+            spectra = [
+                part.spectrum(row) for part, row in zip(self.parts, tree.parameters, strict=True)
+            ]
+            if self.differences:
+                layout.set_sparse_model(workspace, spectra, self._swept(guide or tree)[2])
+            for k, part in enumerate(() if self.differences else self.parts):
+                layout.set_dense_model(workspace, k, part, spectra[k])
+            workspace.facing[:], cache.model = -1, model
         mount(workspace, tree.links, tree.lengths)
         return workspace
 
     def release(self) -> None:
         """Free the workspaces."""
-        self._local = threading.local()
+        self._cache = _Cache()
 
-    def _new_workspace(self) -> Workspace:
-        patterns, tips, blocks = self.patterns, self.tips, self._blocks
-        states, unseen = patterns.states, self._observed * WIDTH
-        spare = np.empty(self.workspace_bytes // 8 + WIDTH)
-        pool = spare[-spare.ctypes.data // 8 % WIDTH :]
-        rows = pool[: tips * blocks * (states + 1) * WIDTH].reshape(tips, blocks, -1, WIDTH)
-        columns = np.zeros((3, blocks * WIDTH))
-        codes = np.full(blocks * WIDTH, (1 << states) - 1)
-        if blocks > self._observed:
-            codes[unseen : unseen + states] = 1 << np.arange(states)
-            columns[WEIGHT, unseen : unseen + states] = 1.0
-        for tip, own in enumerate(patterns.codes):
-            codes[: len(own)] = own
-            rows[tip, :, 0] = 0.0
-            rows[tip, :, 1:] = state_flags(codes.reshape(blocks, WIDTH), states).swapaxes(1, 2)
-        matrices = np.zeros(self._rates * states * (MATRICES * states + 3))
-        facing = np.full(2 * tips - 2, -1, np.int64)
-        stack = np.zeros((2 * tips + 2 * RADIUS, 4), np.int64)
-        return Workspace(
-            pool, columns, np.zeros(0), matrices, *bare(tips), facing, stack,
-            tips, states, self._rates, blocks, self._observed, float(patterns.sites),
-        )  # fmt: skip
+    def _swept(self, tree: Tree) -> tuple[bytes, Floats, Floats]:
+        """The tree's bytes, and each column's log-likelihood and mean rate."""
+        key, swept = b"".join(array.tobytes() for array in tree), self._cache.swept
+        if swept is None or swept[0] != key:
+            weights, logs, rates = self.patterns.weights, [], []
+            for part, row in zip(self.parts, tree.parameters, strict=True):
+                joins = joins_of(tree.links, tree.lengths, part.present)
+                sums = part.score(row, joins, weights[part.columns]).sums
+                logs.append(sums.logs)
+                rates.append(sums.site_rates)
+            swept = self._cache.swept = key, np.concatenate(logs), np.concatenate(rates)
+        return swept
 
-    def _with_model(self, workspace: Workspace, tree: Tree) -> Workspace:
-        model, patterns = self.model(tree), self.patterns
-        frequencies = model.state_frequencies(patterns.frequencies)
-        values, vectors = model.eigensystem(tree.parameters, frequencies)
-        invariant = tree.parameters[INVARIANT]
-        rates = gamma_rates(tree.parameters[SHAPE], model.rates) / (1 - invariant)
-        weight = (1 - invariant) / model.rates
-        terms = (vectors / frequencies)[:, :, None] * vectors[:, None, :]
-        parts = (rates[:, None] * values).ravel(), weight * frequencies, [weight], terms.ravel()
-        size = model.rates * vectors.size
-        workspace.matrices[BASIS * size : (BASIS + 1) * size].reshape(model.rates, -1)[:] = (
-            vectors.flat
-        )
-        workspace.columns[CONSTANT] = 0.0
-        if invariant:
-            constant = np.flatnonzero(patterns.shared)
-            flags = state_flags(patterns.shared[constant], patterns.states)
-            workspace.columns[CONSTANT, constant] = invariant * (flags * frequencies).sum(axis=1)
-        workspace.facing[:] = -1
-        return workspace._replace(model=np.concatenate(parts), rates=model.rates)
+    def _laid_out(self, tree: Tree) -> Workspace:
+        """The thread's workspace, made anew if the tree's models have other numbers of rates."""
+        cache, codes = self._cache, self.patterns.codes
+        rates = () if self.differences else tuple(model.rates for model in self.models(tree))
+        if cache.workspace and rates == cache.rates:
+            return cache.workspace
+        if self.differences:
+            workspace = layout.sparse_workspace(self.parts, codes, self.differences)
+        else:
+            spare = cache.workspace.pool if cache.workspace else None
+            workspace = layout.dense_workspace(self.parts, codes, rates, spare)
+        if self.constraint:
+            workspace.names[: self.tips] = self.constraint.names
+            workspace = workspace._replace(clades=self.constraint.clades)
+        cache.workspace, cache.rates, cache.weights = workspace, rates, None
+        return workspace
 
 
 def tree_at(genes: Genes, row: int) -> Tree:

@@ -8,21 +8,22 @@ from pilus.engine.protocols import Memory
 from pilus.numerics.arrays import Flags, Floats
 from pilus.phylo.data.topology import Tree
 from pilus.phylo.likelihood.branches import smooth
+from pilus.phylo.likelihood.descent import Descent
 from pilus.phylo.likelihood.fitness import Likelihood, take_back
-from pilus.phylo.models.substitution import INVARIANT, LOWER, MODEL, UPPER
+from pilus.phylo.models.parameters import GROUP, SPEED
 
 MOST_ROUNDS = 100
-PROBE = 0.02
-SCALE = MODEL
-"""A direction has an entry for each parameter, and here one for the scale of all lengths."""
 
 
 def fit_lengths(
     likelihood: Likelihood, tree: Tree, weights: Floats | None, passes: int, precision: float,
-    chosen: Flags | None = None,
+    chosen: Flags | None = None, guide: Tree | None = None,
 ) -> float:  # fmt: skip
-    """Fit the branches at the chosen nodes, by default all, in place. Gives the log-likelihood."""
-    workspace = likelihood.mounted(tree, weights)
+    """Fit the branches at the chosen nodes, by default all, in place.
+
+    Gives the workspace's log-likelihood. For the `guide`, see `Likelihood.mounted`.
+    """
+    workspace = likelihood.mounted(tree, weights, guide)
     chosen = np.ones(len(tree.links), np.bool_) if chosen is None else chosen
     value = smooth(workspace, chosen, (0, len(chosen)), passes, precision)[0]
     take_back(tree, workspace)
@@ -53,64 +54,52 @@ def fit_stretch(
 ) -> bool:  # fmt: skip
     """Go on fitting a tree in place, and say whether a round has gained less than `precision`.
 
-    A round fits the lengths, then each parameter and the tree's scale in turn, and then goes on
-    in the direction of its whole move. `state` is empty at first, and again at the end.
+    A round fits the lengths, and then each model with its speed. `state` is empty at first, and
+    again at the end.
     """
-    groups = likelihood.model(tree).free()
-    groups += [[SCALE]] * lengths
-    work = likelihood.stretch
+    groups, work = groups_of(tree.parameters), likelihood.budget
     while work > 0:
         if "turn" not in state:
-            state.update(turn=0, before=likelihood.of(tree, weights), moved=np.zeros(SCALE + 1))
-            state["smoothing"] = {}
+            state.update(turn=0, value=0.0, smoothing={}, inverses=state.get("inverses", {}))
         if lengths and "smoothing" in state:
             if not smooth_stretch(likelihood, tree, weights, state["smoothing"], precision):
                 return False
             del state["smoothing"]
-            work -= 12 * likelihood.tips
+            work -= 12 * likelihood.tips * likelihood.budget / likelihood.stretch
             continue
-        turn, direction = state["turn"], np.zeros(SCALE + 1)
-        if turn < len(groups):
-            direction[groups[turn]] = 1.0
-        elif (farthest := abs(state["moved"]).max()) > 0:
-            direction = state["moved"] / farthest
-        if direction.any():
-            state["moved"] += _search_line(likelihood, tree, weights, direction) * direction
-        state["turn"] += 1
-        work -= 3 * likelihood.tips
-        if turn == len(groups):
-            del state["turn"]
-            state["rounds"] = state.get("rounds", 0) + 1
-            gain = likelihood.of(tree, weights) - state["before"]
-            if gain < precision or state["rounds"] == MOST_ROUNDS:
+        members, key = groups[state["turn"]], str(state["turn"])
+        descent = Descent(likelihood, tree, members, weights, speed=lengths)
+        fit = state.setdefault("descent", {"row": tree.parameters[members[0]].copy()})
+        if key in state["inverses"]:
+            fit.setdefault("inverse", state["inverses"][key])
+        done = descent.step(fit, precision / len(groups))
+        tree.parameters[members], work = fit["row"], work - descent.cost(fit["row"])
+        if not done:
+            continue
+        state["inverses"][key] = state.pop("descent")["inverse"]
+        state.update(turn=state["turn"] + 1, value=state["value"] + fit["value"])
+        if state["turn"] == len(groups):
+            if lengths:
+                level_speeds(likelihood, tree)
+            gain, rounds = state["value"] - state.get("before", -np.inf), state.get("rounds", 0) + 1
+            if gain < precision or rounds == MOST_ROUNDS or not lengths:
                 state.clear()
                 return True
+            state.update(before=state["value"], rounds=rounds)
+            del state["turn"]
     return False
 
 
-def _search_line(
-    likelihood: Likelihood, tree: Tree, weights: Floats | None, direction: Floats
-) -> float:
-    """Move the tree to the top of a parabola through three points, and say how far that was."""
+def groups_of(parameters: Floats) -> list[list[int]]:
+    """The partitions that share each model."""
+    groups: dict[float, list[int]] = {}
+    for k, group in enumerate(parameters[:, GROUP].tolist()):
+        groups.setdefault(group, []).append(k)
+    return list(groups.values())
 
-    def moved(step: float) -> Tree:
-        parameters, change = tree.parameters.copy(), step * direction[:SCALE]
-        values = parameters[:MODEL] * np.exp(change)
-        values[INVARIANT] = parameters[INVARIANT] + 0.2 * change[INVARIANT]
-        np.copyto(parameters[:MODEL], values.clip(LOWER, UPPER), where=change != 0)
-        return Tree(tree.links, tree.lengths * np.exp(step * direction[SCALE]), parameters)
 
-    tried = {step: likelihood.of(moved(step), weights) for step in (0.0, -PROBE, PROBE)}
-    slope = (tried[PROBE] - tried[-PROBE]) / (2 * PROBE)
-    curve = (tried[PROBE] + tried[-PROBE] - 2 * tried[0.0]) / PROBE**2
-    step = float(np.clip(-slope / curve, -1.5, 1.5) if curve < 0 else np.sign(slope))
-    for _ in range(3):
-        if slope * step < 1e-5:
-            break
-        tried[step] = likelihood.of(moved(step), weights)
-        if tried[step] > tried[0.0]:
-            break
-        step /= 3
-    best = max(tried, key=tried.__getitem__)
-    _, tree.lengths[:], tree.parameters[:] = moved(best)
-    return best
+def level_speeds(likelihood: Likelihood, tree: Tree) -> None:
+    """Move the sites' mean speed into the lengths, so that they are in substitutions a site."""
+    mean = np.average(tree.parameters[:, SPEED], weights=[x.sites for x in likelihood.parts])
+    tree.parameters[:, SPEED] /= mean
+    tree.lengths[:] *= mean

@@ -1,39 +1,43 @@
-"""Substitution models: their names, their free parameters and their eigensystems.
-
-A genome's `parameters` are the six exchange rates of DNA (AC, AG, AT, CG, CT, GT), the gamma
-shape, the share of invariant sites, and which of the run's models it follows.
-"""
+"""Substitution models: their free parameters, their rates and their eigensystems."""
 
 from __future__ import annotations
 
 import dataclasses
-import math
 import re
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 
 import numpy as np
 
-from pilus.errors import InputError
 from pilus.numerics.alphabets import AMINO_ACIDS, BASES
 from pilus.numerics.arrays import Floats
-from pilus.phylo.models.proteins import PROTEIN_MATRICES
-
-SHAPE, INVARIANT, MODEL = 6, 7, 8
-LOWER = np.array([1e-4] * 6 + [0.02, 1e-6])
-UPPER = np.array([1e4] * 6 + [1000.0, 0.99])
-MOST_RATES = 32
-
-# The exchange rates that each free value of a DNA model sets.
-_DNA: dict[str, list[list[int]]] = {
-    "JC": [], "K80": [[1, 4]], "HKY": [[1, 4]], "GTR": [[0], [1], [2], [3], [4]],
-}  # fmt: skip
-_ALIASES = {"JC69": "JC", "K2P": "K80", "HKY85": "HKY"}
-_PART = re.compile(r"([A-Z][A-Z\d]*)(?:\{([^{}]*)\})?(?:\+(?!$)|$)")
-_FORM = (
-    "write JC, K80, HKY or GTR for DNA, or LG, WAG or JTT for protein, then any of +F, +FQ, +I, "
-    "+G4 and +ASC, as in GTR+F+G4; or auto"
+from pilus.phylo.models import proteins
+from pilus.phylo.models.parameters import (
+    COUNT,
+    EXCHANGES,
+    FREQUENCIES,
+    INVARIANT,
+    MODEL,
+    MOST_FREE_RATES,
+    RATES,
+    SHAPE,
+    SHARES,
+    SPEED,
 )
+
+DNA_FAMILIES = (
+    ("GTR", "SYM", "123450"), ("TVM", "TVMe", "123420"), ("TIM", "TIMe", "012230"),
+    ("TIM2", "TIM2e", "121030"), ("TIM3", "TIM3e", "120130"), ("TN", "TNe", "010020"),
+    ("K3Pu", "K3P", "012210"), ("TPM2u", "TPM2", "121020"), ("TPM3u", "TPM3", "120120"),
+    ("HKY", "K80", "010010"), ("F81", "JC", "000000"),
+)  # fmt: skip
+"""Names with unequal and with equal frequencies, and which of the six exchanges are the same."""
+DNA_MATRICES = {name: code for *names, code in DNA_FAMILIES for name in names}
+PAIRS = {
+    4: (np.array([1, 2, 3, 2, 3, 3]), np.array([0, 0, 0, 1, 1, 2])),
+    20: np.tril_indices(20, -1),
+}
+"""The two states of each exchange."""
 
 
 @dataclass(frozen=True)
@@ -43,108 +47,153 @@ class SubstitutionModel:
     Attributes
     ----------
     frequencies
-        "F" for counted or given ones, "FQ" for equal ones, "" for the matrix's own.
-    rates
-        The number of gamma categories; 1 without +G.
+        "F" for counted or given ones, "FO" for fitted ones, "FQ" for equal ones, and "" for the
+        matrix's own.
+    rates, free_rates
+        The number of rate categories, and whether they are free (+R) or a gamma's (+G).
+    fixed_rates
+        Of +R, each share and its rate.
+    numbers
+        Those of a matrix from a file.
     """
 
     matrix: str
     frequencies: str = ""
     rates: int = 1
+    free_rates: bool = False
     invariant: bool = False
     ascertained: bool = False
     fixed_exchanges: tuple[float, ...] = ()
     fixed_frequencies: tuple[float, ...] = ()
     fixed_shape: tuple[float, ...] = ()
+    fixed_rates: tuple[float, ...] = ()
     fixed_invariant: tuple[float, ...] = ()
+    numbers: tuple[float, ...] = ()
 
     @property
     def protein(self) -> bool:
-        return self.matrix in PROTEIN_MATRICES
+        return self.matrix not in DNA_MATRICES
 
     @property
-    def name(self) -> str:
-        return re.sub(r"\{.*?\}", "", self.text(self.start(0), np.zeros(0)))
+    def states(self) -> int:
+        return 20 if self.protein else 4
 
-    def text(self, parameters: Floats, counted: Floats) -> str:
-        """The model with every value in braces, which `parse_model` reads back."""
+    @property
+    def gamma(self) -> bool:
+        return self.rates > 1 and not self.free_rates
+
+    @cached_property
+    def classes(self) -> list[list[int]]:
+        """The exchanges of DNA that are the same, in the order of braces. GT's, at 1, come last."""
+        code = DNA_MATRICES.get(self.matrix, "")
+        digits = sorted(set(code), key=lambda digit: (digit == "0", digit))
+        return [[k for k in range(6) if code[k] == digit] for digit in digits]
+
+    @cached_property
+    def name(self) -> str:
+        return re.sub(r"\{.*?\}", "", self.text(self.start(np.ones(self.states))))
+
+    def text(self, row: Floats) -> str:
+        """The model with every value in braces, which `parse_model` and IQ-TREE read."""
 
         def braced(values: Floats) -> str:
             return "{" + ",".join(f"{value:.8g}" for value in values) + "}" if len(values) else ""
 
-        free = [group[0] for group in _DNA.get(self.matrix, [])]
-        parts = [self.matrix + braced(parameters[free] / parameters[5])]
+        parts = [self.matrix + braced(row[[same[0] for same in self.classes[:-1]]] / row[5])]
         if self.frequencies:
-            shown = braced(self.state_frequencies(counted)) if self.frequencies == "F" else ""
+            shown = "" if self.frequencies == "FQ" else braced(self.state_frequencies(row))
             parts.append(self.frequencies + shown)
         if self.invariant:
-            parts.append("I" + braced(parameters[[INVARIANT]]))
-        if self.rates > 1:
-            parts.append(f"G{self.rates}" + braced(parameters[[SHAPE]]))
+            parts.append("I" + braced(row[[INVARIANT]]))
+        if self.gamma:
+            parts.append(f"G{self.rates}" + braced(row[[SHAPE]]))
+        elif self.free_rates:
+            rates, shares = self.categories(row)
+            pairs = np.column_stack([shares / shares.sum(), rates * shares.sum()])[rates.argsort()]
+            parts.append(f"R{self.rates}" + braced(pairs.ravel()))
         return "+".join(parts + ["ASC"] * self.ascertained)
 
-    def values(self, parameters: Floats, counted: Floats) -> dict[str, float]:
+    def fitted(self, row: Floats) -> str:
+        """As `text`, but fitted frequencies are written as given ones."""
+        return self.text(row).replace("+FO{", "+F{")
+
+    def values(self, row: Floats) -> dict[str, float]:
         """The model's values by name."""
         values = {}
-        if self.matrix == "GTR":
+        if len(self.classes) > 2:
             pairs = "AC", "AG", "AT", "CG", "CT", "GT"
-            values = {f"rate {p}": parameters[i] / parameters[5] for i, p in enumerate(pairs)}
-        elif self.matrix in ("K80", "HKY"):
-            values["kappa"] = parameters[1]
-        if self.rates > 1:
-            values["gamma shape"] = parameters[SHAPE]
+            values = {f"rate {pair}": row[k] / row[5] for k, pair in enumerate(pairs)}
+        elif len(self.classes) == 2:
+            values["kappa"] = row[1] / row[5]
+        if self.gamma:
+            values["gamma shape"] = row[SHAPE]
+        elif self.free_rates:
+            for k, (rate, share) in enumerate(sorted(zip(*self.categories(row), strict=True)), 1):
+                values |= {f"category {k} rate": rate, f"category {k} share": share}
         if self.invariant:
-            values["invariant share"] = parameters[INVARIANT]
+            values["invariant share"] = row[INVARIANT]
         states = AMINO_ACIDS if self.protein else BASES
-        for state, frequency in zip(states, self.state_frequencies(counted), strict=True):
+        for state, frequency in zip(states, self.state_frequencies(row), strict=True):
             values[f"frequency {state}"] = frequency
         return {name: float(value) for name, value in values.items()}
 
-    def start(self, number: int) -> Floats:
-        """The parameters from which fitting starts, for the run's model of that number."""
-        parameters = np.array([1.0] * 6 + [0.7, 0.1 * self.invariant, number])
-        if self.matrix in ("K80", "HKY", "GTR"):
-            parameters[[1, 4]] = 4.0
-        for group, value in zip(_DNA.get(self.matrix, []), self.fixed_exchanges, strict=False):
-            parameters[group] = value
+    def start(self, counted: Floats, number: int = 0) -> Floats:
+        """The parameters from which fitting starts, given the frequencies that were counted."""
+        row = np.ones(COUNT)
+        row[[SHAPE, INVARIANT, MODEL, SPEED]] = 0.7, 0.1 * self.invariant, number, 1.0
+        if len(self.classes) > 1:
+            row[[1, 4]] = 4.0
+        for same, value in zip(self.classes, self.fixed_exchanges, strict=False):
+            row[same] = value
         for index, fixed in (SHAPE, self.fixed_shape), (INVARIANT, self.fixed_invariant):
-            parameters[index] = fixed[0] if fixed else parameters[index]
-        return parameters
+            row[index] = fixed[0] if fixed else row[index]
+        frequencies = row[FREQUENCIES : FREQUENCIES + self.states]
+        if self.frequencies in ("F", "FO"):
+            frequencies[:] = self.fixed_frequencies or counted
+        elif self.protein and not self.frequencies:
+            frequencies[:] = self._numbers[proteins.EXCHANGES :]
+        if self.free_rates:
+            spread = np.geomspace(0.1, 1.0 + self.rates / 2, self.rates)
+            row[RATES : RATES + self.rates] = self.fixed_rates[1::2] or spread
+            row[SHARES : SHARES + self.rates] = self.fixed_rates[::2] or 1.0
+        return row
 
+    @cached_property
     def free(self) -> list[list[int]]:
         """The groups of parameters that vary together.
 
-        All six rates of GTR vary, though only their ratios count: that makes fitting quicker.
+        Where only ratios count, all the values vary nonetheless: that makes fitting quicker.
         """
-        groups = [] if self.fixed_exchanges else list(_DNA.get(self.matrix, []))
-        groups += [[5]] * (len(groups) == 5)
-        groups += [[SHAPE]] * (self.rates > 1 and not self.fixed_shape)
-        return groups + [[INVARIANT]] * (self.invariant and not self.fixed_invariant)
+        return [group for groups, _ in self._free_kinds for group in groups]
 
-    def degrees_of_freedom(self, tips: int) -> int:
-        """The number of values estimated from the data, branch lengths included."""
+    @cached_property
+    def degrees_of_freedom(self) -> int:
+        """The number of values that are estimated from the data, apart from lengths and speed."""
         counted = self.frequencies == "F" and not self.fixed_frequencies
-        free = self.free()
-        return 2 * tips - 3 + len(free) - ([5] in free) + counted * (19 if self.protein else 3)
+        fitted = sum(len(groups) - ratios for groups, ratios in self._free_kinds)
+        return fitted + counted * (self.states - 1)
 
-    def state_frequencies(self, counted: Floats) -> Floats:
-        """The frequencies at equilibrium, given those counted in the alignment."""
-        if self.frequencies == "F":
-            values = np.array(self.fixed_frequencies or counted)
-        elif self.protein and not self.frequencies:
-            values = _published(self.matrix)[190:]
-        else:
-            values = np.ones(20 if self.protein else 4)
+    def state_frequencies(self, row: Floats) -> Floats:
+        """The frequencies at equilibrium."""
+        values = row[FREQUENCIES : FREQUENCIES + self.states]
         return np.asarray(values / values.sum())
 
-    def eigensystem(self, parameters: Floats, frequencies: Floats) -> tuple[Floats, Floats]:
+    def categories(self, row: Floats) -> tuple[Floats, Floats]:
+        """The rates and shares of the sites that vary. With the invariant ones the mean is 1."""
+        varying = 1 - row[INVARIANT]
+        if not self.free_rates:
+            rates = gamma_rates(row[SHAPE], self.rates)
+            return rates / varying, np.full(self.rates, varying / self.rates)
+        rates, shares = row[RATES : RATES + self.rates], row[SHARES : SHARES + self.rates]
+        shares = shares * (varying / shares.sum())
+        return rates / (rates * shares).sum(), shares
+
+    def eigensystem(self, row: Floats) -> tuple[Floats, Floats]:
         """Eigenvalues, ending with 0, and the left eigenvectors as rows, at a mean rate of 1."""
-        states = len(frequencies)
-        exchanges = np.zeros((states, states))
-        if self.protein:
-            exchanges[np.tri(20, k=-1, dtype=bool)] = _published(self.matrix)[:190]
-        else:
-            exchanges[[1, 2, 3, 2, 3, 3], [0, 0, 0, 1, 1, 2]] = parameters[:6]
+        frequencies = self.state_frequencies(row)
+        exchanges = np.zeros((self.states, self.states))
+        given = self._numbers[: proteins.EXCHANGES] if self.protein else row[EXCHANGES]
+        exchanges[PAIRS[self.states]] = given
         exchanges += exchanges.T
         leaving, roots = (exchanges * frequencies).sum(axis=1), np.sqrt(frequencies)
         symmetric = exchanges * roots * roots[:, None] - np.diag(leaving)
@@ -152,8 +201,30 @@ class SubstitutionModel:
         values[-1], vectors[:, -1] = 0.0, roots
         return values, vectors.T * roots
 
+    @cached_property
+    def _numbers(self) -> Floats:
+        return np.array(self.numbers or proteins.published()[self.matrix])
 
-@lru_cache(maxsize=64)
+    @property
+    def _free_kinds(self) -> list[tuple[list[list[int]], bool]]:
+        """Each kind of free parameter: its groups, and whether only their ratios count."""
+
+        def each(first: int, count: int) -> list[list[int]]:
+            return [[index] for index in range(first, first + count)]
+
+        free_rates = self.free_rates and not self.fixed_rates
+        kinds = (
+            (len(self.classes) > 1 and not self.fixed_exchanges, self.classes, True),
+            (self.frequencies == "FO", each(FREQUENCIES, self.states), True),
+            (self.gamma and not self.fixed_shape, [[SHAPE]], False),
+            (self.invariant and not self.fixed_invariant, [[INVARIANT]], False),
+            (free_rates, each(RATES, self.rates), True),
+            (free_rates, each(SHARES, self.rates), True),
+        )
+        return [(groups, ratios) for free, groups, ratios in kinds if free]
+
+
+@lru_cache(maxsize=256)
 def gamma_rates(shape: float, count: int) -> Floats:
     """The mean rates of equally likely slices of a gamma distribution of mean 1 (Yang 1994)."""
     if count == 1:
@@ -164,67 +235,23 @@ def gamma_rates(shape: float, count: int) -> Floats:
     return np.asarray((cuts[1:] - cuts[:-1]) * count)
 
 
-def candidates(protein: bool, ascertained: bool) -> list[SubstitutionModel]:
-    """The models that `auto` chooses from."""
-    if protein:
-        bases = [SubstitutionModel(name, kind) for kind in ("", "F") for name in PROTEIN_MATRICES]
-    else:
-        bases = [
-            SubstitutionModel("GTR", "F"),
-            SubstitutionModel("HKY", "F"),
-            SubstitutionModel("K80"),
-            SubstitutionModel("JC"),
-        ]
-    return [
-        dataclasses.replace(base, rates=rates, invariant=invariant, ascertained=ascertained)
-        for rates, invariant in ((4, False), (4, True), (1, True), (1, False))
-        for base in bases
-        if not (ascertained and invariant)
-    ]
-
-
-def parse_model(text: str) -> SubstitutionModel:
-    """Read a name such as GTR+F+G4, in which braces fix values: HKY{4.0}+G4{0.5}."""
-    compact = "".join(str(text).upper().split())
-    found = list(_PART.finditer(compact))
-    if not found or "".join(match[0] for match in found) != compact:
-        raise InputError(f"cannot read the model {text!r}; {_FORM}")
-    matrix = _ALIASES.get(found[0][1], found[0][1])
-    if matrix not in _DNA and matrix not in PROTEIN_MATRICES:
-        raise InputError(f"the model {text!r} has no known matrix; {_FORM}")
-
-    def values(match: re.Match[str], count: int, low: float, high: float) -> tuple[float, ...]:
-        try:
-            given = () if match[2] is None else tuple(map(float, re.split("[,/]", match[2])))
-        except ValueError:
-            given = (math.nan,)
-        if given and (len(given) != count or not all(low <= x <= high for x in given)):
-            wanted = f"{count} number(s) from {low:g} to {high:g}" if count else "no values"
-            raise InputError(f"in the model {text!r}, {match[1]} takes {wanted} in braces")
-        return given
-
-    exchanges = values(found[0], len(_DNA.get(matrix, [])), 1e-8, 1e8)
-    model = SubstitutionModel(matrix, "F" * (matrix in ("HKY", "GTR")), fixed_exchanges=exchanges)
-    change = dataclasses.replace
-    for match in found[1:]:
-        part = match[1]
-        if part in ("F", "FQ"):
-            given = values(match, (part == "F") * (20 if model.protein else 4), 1e-6, 1)
-            model = change(model, frequencies=part, fixed_frequencies=given)
-        elif part == "I":
-            model = change(model, invariant=True, fixed_invariant=values(match, 1, 0, 0.99))
-        elif re.fullmatch(r"G\d{0,2}", part) and 2 <= int(part[1:] or 4) <= MOST_RATES:
-            shape = values(match, 1, LOWER[SHAPE], UPPER[SHAPE])
-            model = change(model, rates=int(part[1:] or 4), fixed_shape=shape)
-        elif part == "ASC" and not values(match, 0, 0, 0):
-            model = change(model, ascertained=True)
-        else:
-            raise InputError(f"the model {text!r} has the unknown part +{part}; {_FORM}")
-    if model.invariant and model.ascertained:
-        raise InputError(f"the model {text!r} has +I, but +ASC means no constant sites; drop one")
-    return model
-
-
 @cache
-def _published(matrix: str) -> Floats:
-    return np.array(PROTEIN_MATRICES[matrix].split(), float)
+def candidates(protein: bool, ascertained: bool) -> tuple[SubstitutionModel, ...]:
+    """The models that `auto` chooses from. It starts with the first."""
+    if protein:
+        matrices = [(name, kind) for kind in ("", "F") for name in proteins.published()]
+    else:
+        matrices = [(unequal, "F") for unequal, _, _ in DNA_FAMILIES]
+        matrices += [(equal, "FQ" * ("TPM" in equal)) for _, equal, _ in DNA_FAMILIES]
+    rates = [(4, False), (1, False), *((count, True) for count in range(2, MOST_FREE_RATES + 1))]
+    return tuple(
+        SubstitutionModel(*matrix, *categories, invariant, ascertained)
+        for invariant in (False, True)[: 2 - ascertained]
+        for categories in rates
+        for matrix in matrices
+    )
+
+
+def crossed(matrix: SubstitutionModel, rates: SubstitutionModel) -> SubstitutionModel:
+    """One model's matrix and frequencies, with another's rates across sites."""
+    return dataclasses.replace(rates, matrix=matrix.matrix, frequencies=matrix.frequencies)

@@ -11,13 +11,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from enum import IntEnum
 
-import numpy as np
-
 from pilus.engine.dish import Dish
 from pilus.engine.protocols import Step
 from pilus.numerics.arrays import Floats
-from pilus.numerics.streams import generator
 from pilus.phylo.data.topology import Tree, distance, shake
+from pilus.phylo.likelihood.resampling import resample
 from pilus.phylo.search.exchange import transfer_clades
 from pilus.phylo.search.steps import (
     Climb,
@@ -26,6 +24,7 @@ from pilus.phylo.search.steps import (
     Smooth,
     TreeStep,
     When,
+    constrain,
     likelihood_of,
     publish,
     schedule,
@@ -35,7 +34,8 @@ from pilus.phylo.search.steps import (
     weights_of,
 )
 
-SIGNIFICANT = 0.02
+MOST_MET = 25
+SIGNIFICANT = 0.1
 """The gain in log-likelihood that counts as progress."""
 ROUGH, FINE = 5.0, 0.05
 """The precisions of a fit before a climb, and after one."""
@@ -54,20 +54,23 @@ def opening() -> list[Step]:
     return [take_member, Fit(ROUGH), Climb(), Fit(FINE), adopt]
 
 
-def generation(transfer: bool) -> list[Step]:
+def generation(transfer: bool, remember: bool) -> list[Step]:
     """A guest from another dish, if there is one, and then a challenger meet the resident."""
-    return [take_member, *_merging(transfer), *challenge(transfer)]
+    return [take_member, *_merging(transfer), *challenge(transfer, remember)]
 
 
-def challenge(transfer: bool) -> list[Step]:
-    """Make the next kind of challenger, let it climb, and merge it with the resident."""
+def challenge(transfer: bool, remember: bool = False) -> list[Step]:
+    """Make the next kind of challenger, let it climb, and merge it with the resident.
+
+    With `remember`, the latest local optima stay in the dish's memory as "met".
+    """
     ratchet = _is(Challenger.RATCHET)
     return [
         _next_challenger,
         When(_is(Challenger.PARSIMONY), Parsimony()),
         When(_is(Challenger.SHAKEN), _shake),
         When(ratchet, _resample), When(ratchet, Climb()), When(ratchet, _end_ratchet),
-        Smooth(), Climb(), Smooth(), *_merging(transfer),
+        Smooth(), Climb(), Smooth(), *[_remember] * remember, *_merging(transfer),
     ]  # fmt: skip
 
 
@@ -87,9 +90,7 @@ def resident(dish: Dish) -> Tree:
 
 def resampled(dish: Dish) -> Floats:
     """The patterns' weights in a bootstrap sample of the dish's sites."""
-    weights = dish.memory.get("weights", likelihood_of(dish).patterns.weights)
-    counts = generator(dish.stream).multinomial(int(weights.sum()), weights / weights.sum())
-    return np.asarray(counts, float)
+    return resample(dish.stream, likelihood_of(dish), dish.memory.get("weights")).ravel()
 
 
 @dataclass(frozen=True)
@@ -136,9 +137,16 @@ def _next_challenger(dish: Dish) -> None:
     dish.count("challengers", 1)
 
 
+def _remember(dish: Dish) -> None:
+    met, tree = dish.memory.get("met", []), trial(dish)
+    if all(distance(tree.links, links) for links, _ in met):
+        dish.memory["met"] = [*met, list(tree.copy()[:2])][-MOST_MET:]
+
+
 def _shake(dish: Dish) -> None:
     tree = trial(dish)
     shake(dish.stream, tree.links, tree.lengths, likelihood_of(dish).tips // 2, 1)
+    constrain(likelihood_of(dish), tree.links, tree.lengths)
 
 
 def _resample(dish: Dish) -> None:

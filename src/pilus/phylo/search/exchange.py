@@ -11,6 +11,7 @@ import numpy as np
 from pilus.numerics.arrays import Array, Flags, Floats, Ints
 from pilus.numerics.jit import kernel
 from pilus.phylo.data.topology import Tree, relink, side, splits
+from pilus.phylo.likelihood.branches import fit_branch
 from pilus.phylo.likelihood.climb import LEAST_GAIN
 from pilus.phylo.likelihood.fitness import Likelihood
 from pilus.phylo.likelihood.fitting import fit_lengths
@@ -24,13 +25,16 @@ def transfer_clades(
     numbers, regions = match(tree.links, donor.links)
     donor_parents = splits(donor.links)[1]
     changed = np.zeros(len(parents), np.bool_)
-    value, kept = likelihood.of(tree, weights), 0
+    guide, kept = tree.copy(), 0
+    value = fit_branch(likelihood.mounted(tree, weights), 0, tree.links[0, 0], np.inf)[0]
     for nodes in regions:
         trial, trial_parents = tree.copy(), parents.copy()
         _copy_region(trial, trial_parents, donor, donor_parents, np.array(nodes), numbers)
+        if likelihood.constraint and not likelihood.constraint.holds(trial.links):
+            continue
         region = np.zeros_like(changed)
         region[numbers[nodes]] = True
-        found = fit_lengths(likelihood, trial, weights, 2, 0.05, region)
+        found = fit_lengths(likelihood, trial, weights, 2, 0.05, region, guide)
         if found > value + LEAST_GAIN:
             tree.links[:], tree.lengths[:] = trial.links, trial.lengths
             value, parents, kept = found, trial_parents, kept + 1

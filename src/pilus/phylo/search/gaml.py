@@ -15,8 +15,9 @@ from pilus.operators.genetic.selection import Rank, Select
 from pilus.operators.genetic.survival import Evaluate, Generational
 from pilus.phylo.data.topology import set_length, shake
 from pilus.phylo.likelihood.fitness import tree_at
-from pilus.phylo.likelihood.partials import LONGEST, SHORTEST
-from pilus.phylo.models.substitution import LOWER, UPPER
+from pilus.phylo.likelihood.fitting import groups_of
+from pilus.phylo.likelihood.workspace import LONGEST, SHORTEST
+from pilus.phylo.models.parameters import LOWER, SPEED, UPPER
 from pilus.phylo.search.steps import likelihood_of
 
 SIZE = 25
@@ -52,17 +53,19 @@ class Vary:
     def __call__(self, dish: Dish) -> None:
         brood, stream, rng = dish.brood, dish.stream, generator(dish.stream)
         brood.changed[1:] = True
-        model = likelihood_of(dish).model(tree_at(brood.genes, 0))
+        free = free_parameters(dish)
         for row in range(1, len(brood)):
             links, lengths, parameters = tree_at(brood.genes, row)
             scale_branches(stream, links, lengths, self.branch_rate, self.shape)
             if rng.random() < self.topology_rate:
                 shake(stream, links, lengths, 1, len(links))
-            for group in model.free():
+            for members, group in free:
                 if rng.random() < self.parameter_rate:
-                    scale_parameter(stream, parameters, group, self.shape)
-                    if len(group) == 2:  # kappa
-                        parameters[group] = max(parameters[group[0]], 1.0)
+                    scale_parameter(stream, parameters, members, group, self.shape)
+                    if group == [1, 4]:  # kappa
+                        parameters[members, 1] = parameters[members, 4] = parameters[
+                            members[0], [1, 5]
+                        ].max()
         rows = 1 + np.flatnonzero(rng.random(len(brood) - 1) < self.recombination_rate)
         donors = Rank().choose(stream, dish.members.key(), len(rows))
         clades = dish.space.cut(stream, dish.members.genes, donors, np.zeros_like(rows), -1)
@@ -73,10 +76,24 @@ class Vary:
 STEPS: tuple[Step, ...] = Select(BestAndRanked()), Vary(), Evaluate(), Generational()
 
 
-def scale_parameter(stream: Stream, parameters: Floats, group: list[int], shape: float) -> None:
+def free_parameters(dish: Dish) -> list[tuple[list[int], list[int]]]:
+    """The partitions that share each free parameter, and its places in their rows."""
+    tree = tree_at(dish.brood.genes, 0)
+    models = likelihood_of(dish).models(tree)
+    return [
+        (members, group)
+        for members in groups_of(tree.parameters)
+        for group in models[members[0]].free + [[SPEED]] * (len(members) < len(models))
+        if 5 not in group  # the other exchanges are relative to GT's
+    ]
+
+
+def scale_parameter(
+    stream: Stream, parameters: Floats, members: list[int], group: list[int], shape: float
+) -> None:
     """Multiply a model parameter by a gamma variate of mean 1."""
-    value = parameters[group[0]] * gamma(stream, shape)
-    parameters[group] = min(max(value, LOWER[group[0]]), UPPER[group[0]])
+    value = parameters[members[0], group[0]] * gamma(stream, shape)
+    parameters[np.ix_(members, group)] = min(max(value, LOWER[group[0]]), UPPER[group[0]])
 
 
 @kernel

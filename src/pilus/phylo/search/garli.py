@@ -18,8 +18,8 @@ from pilus.operators.genetic.survival import Evaluate, Generational
 from pilus.phylo.data.topology import Tree, distance, draw_subtree, graft, prune
 from pilus.phylo.likelihood.branches import fit_branch
 from pilus.phylo.likelihood.fitness import take_back, tree_at
-from pilus.phylo.likelihood.partials import Workspace
-from pilus.phylo.search.gaml import scale_branches, scale_parameter
+from pilus.phylo.likelihood.workspace import Workspace
+from pilus.phylo.search.gaml import free_parameters, scale_branches, scale_parameter
 from pilus.phylo.search.steps import Fit, TreeStep, When, likelihood_of, publish, set_trial, trial
 
 SIZE = 4
@@ -68,7 +68,7 @@ class Mutate:
 
     def __call__(self, dish: Dish) -> None:
         state, stream, brood = _state(dish), dish.stream, dish.brood
-        groups = likelihood_of(dish).model(tree_at(brood.genes, 0)).free()
+        groups = free_parameters(dish)
         possible = [dish.space.size > 3] * 3 + [bool(groups), True]
         state["kinds"] = kinds = weighted(stream, state["weights"] * possible, len(brood) - 1)
         for row, kind in enumerate(kinds.tolist(), 1):
@@ -78,7 +78,7 @@ class Mutate:
                 self._move(dish, tree, (1, len(tree.links), LIMITED_RADIUS)[kind], kind != 1)
             elif kind == 3:
                 group = groups[below(stream, len(groups))]
-                scale_parameter(stream, tree.parameters, group, SHAPE)
+                scale_parameter(stream, tree.parameters, *group, SHAPE)
             elif uniform(stream) < 0.05:
                 tree.lengths[:] *= gamma(stream, SHAPE)
             else:

@@ -13,6 +13,7 @@ from pilus.formats.newick import newick_text, parse_newick
 from pilus.numerics.arrays import Array, Flags, Floats, Ints, Stream
 from pilus.numerics.jit import kernel
 from pilus.numerics.streams import below
+from pilus.phylo.data.constraint import Constraint
 from pilus.phylo.data.taxa import USUAL_LENGTH, Taxa
 from pilus.phylo.data.topology import (
     Tree,
@@ -44,6 +45,7 @@ class Trees:
 
     taxa: Taxa
     parameters: Floats
+    constraint: Constraint | None = None
 
     @property
     def size(self) -> int:
@@ -55,6 +57,8 @@ class Trees:
             links, lengths = bare(self.size)
             grow_at_random(stream, links, lengths)
             lengths[links >= 0] = USUAL_LENGTH
+            if self.constraint:
+                self.constraint.impose(links, lengths)
             shapes.append((links, lengths))
         return self.genes(shapes)
 
@@ -64,13 +68,13 @@ class Trees:
     def decode(self, genes: Genes, row: int) -> str:
         return newick_text(self.taxa.nodes(genes[0][row], genes[1][row], {}, ()))
 
-    def genes(self, shapes: Sequence[tuple[Array, Floats]]) -> Genes:
+    def genes(self, shapes: Sequence[Sequence[Array]]) -> Genes:
         """Genomes from links and lengths."""
         shape = len(shapes), 2 * self.size - 2, 3
         return (
             np.array([links for links, _ in shapes], np.int64).reshape(shape),
             np.array([lengths for _, lengths in shapes], float).reshape(shape),
-            np.tile(self.parameters, (len(shapes), 1)),
+            np.tile(self.parameters, (len(shapes), 1, 1)),
         )
 
     def cut(self, stream: Stream, genes: Genes, rows: Ints, lengths: Ints, start: int) -> Pieces:

@@ -2,25 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import cast
 
 import numpy as np
 
 from pilus.engine.dish import Dish
 from pilus.engine.population import Population
-from pilus.engine.protocols import Work
-from pilus.numerics.arrays import Flags, Floats
+from pilus.engine.protocols import Memory, Search, Step, Work
+from pilus.numerics.arrays import Array, Flags, Floats, Stream
 from pilus.phylo.data.topology import Tree
-from pilus.phylo.likelihood.climb import DONE, DUE, climb, flag_near
+from pilus.phylo.likelihood.climb import DONE, DUE, NEXT, climb, flag_near
 from pilus.phylo.likelihood.fitness import Likelihood, take_back, tree_at
 from pilus.phylo.likelihood.fitting import fit_stretch, smooth_stretch
 from pilus.phylo.search.parsimony import parsimony_stretch
 
 REACH, MARGIN = 25.0, 10.0
-"""See `climb`. They hold for up to USUAL_SITES sites, and grow with the root of any more."""
-USUAL_SITES = 2000
+"""See `climb`. Beyond USUAL_SITES variable sites, they grow with the root of that number."""
+USUAL_SITES = 1000
+MOST_ROUNDS, MOST_SPARSE_ROUNDS = 200, 12
+"""Of a climb. Sparse values are approximate, so two moves could undo each other for ever."""
 
 
 class TreeStep:
@@ -85,11 +87,17 @@ class Climb(TreeStep):
         if "agenda" not in dish.memory:
             schedule(dish, tree.links[:, 1] >= 0, 0)
         workspace = likelihood.mounted(tree, weights_of(dish))
-        wide = max(1.0, likelihood.patterns.sites / USUAL_SITES) ** 0.5
-        work = likelihood.stretch // 2
-        done = climb(workspace, dish.memory["agenda"], REACH * wide, MARGIN * wide, work)
+        variable = sum(part.variable for part in likelihood.parts)
+        wide = 1.0 if workspace.sparse else max(1.0, variable / USUAL_SITES) ** 0.5
+        agenda, work = dish.memory["agenda"], likelihood.stretch // 2
+        most = MOST_SPARSE_ROUNDS if workspace.sparse else MOST_ROUNDS
+        while work > 0 and agenda.any():
+            work = climb(workspace, agenda, REACH * wide, MARGIN * wide, work)
+            if not (agenda == DUE).any():
+                dish.memory["rounds"] += 1
+                agenda[agenda == NEXT] = DUE if dish.memory["rounds"] < most else DONE
         take_back(tree, workspace)
-        if done:
+        if done := not agenda.any():
             del dish.memory["agenda"]
         return done
 
@@ -103,8 +111,27 @@ class Parsimony(TreeStep):
         state = dish.memory.setdefault("parsimony", {})
         if shape := parsimony_stretch(dish.stream, patterns, weights, state):
             tree.links[:], tree.lengths[:] = shape
+            constrain(likelihood_of(dish), tree.links, tree.lengths)
             del dish.memory["parsimony"]
         return bool(shape)
+
+
+def constrain(likelihood: Likelihood, links: Array, lengths: Floats) -> None:
+    """Give a tree the clades that it must have, in place."""
+    if likelihood.constraint:
+        likelihood.constraint.impose(links, lengths)
+
+
+def advance_alone(stage: Search, stream: Stream, steps: Sequence[Step], memory: Memory) -> Dish:
+    """For a task: run a stretch of some steps, in a dish with no members that its memory keeps."""
+    if "dish" not in memory:
+        none = Population.unscored(stage.space.sample(stream.copy(), 0))
+        memory["dish"] = Dish(0, stream.copy(), none, none)
+    memory["dish"].bind(stage)
+    memory["dish"].advance(steps)
+    dish: Dish = replace(memory["dish"])  # without its inputs
+    memory["dish"] = dish
+    return dish
 
 
 def take_member(dish: Dish) -> Population | None:
@@ -144,4 +171,4 @@ def schedule(dish: Dish, nodes: Flags, radius: int) -> None:
     for node in np.flatnonzero(nodes).tolist():
         flag_near(trial(dish).links, node, radius, agenda)
     agenda[agenda != DONE] = DUE
-    dish.memory["agenda"] = agenda
+    dish.memory.update(agenda=agenda, rounds=0)

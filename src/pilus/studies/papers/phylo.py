@@ -11,7 +11,7 @@ from pilus.formats.alignments import Source
 from pilus.formats.fasta import Sequences
 from pilus.numerics.alphabets import guess_alphabet
 from pilus.phylo import infer
-from pilus.phylo.data.inputs import load_rows
+from pilus.phylo.data.matrix import load_rows
 from pilus.phylo.examples import simulate
 from pilus.phylo.options import METHODS
 from pilus.studies.claims import Claim, Reproduction, Request
