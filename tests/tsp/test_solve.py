@@ -156,9 +156,9 @@ def test_populations_grow_and_a_time_limit_is_used_until_they_agree():
         assert found.stop_reason == "completed"
         return sorted(set(seen))
 
-    assert sizes(points_of(600)) == [10, 40, 160]
-    assert sizes(points_of(100), max_time=1000) == [10, 40, 160, 480]
-    assert sizes(np.indices((9, 9)).reshape(2, -1).T) == [10, 40, 160, 480]
+    assert sizes(points_of(600)) == [10, 32, 120]
+    assert sizes(points_of(100), max_time=1000) == [10, 32, 120, 360]
+    assert sizes(np.indices((9, 9)).reshape(2, -1).T) == [10, 32, 120, 360]
 
 
 def test_regions_are_evolved_and_spliced_back(monkeypatch, tmp_path):
@@ -181,7 +181,7 @@ def test_regions_are_evolved_and_spliced_back(monkeypatch, tmp_path):
 
 def test_one_population_on_several_workers_gives_the_same_tours():
     one, three = (
-        solve(points_of(1000), population=100, seed=1, max_generations=6, workers=workers)
+        solve(points_of(2000), population=40, seed=1, workers=workers)
         for workers in (1, 3)
     )
     assert (one.state.dishes[0].members.genes[0] == three.state.dishes[0].members.genes[0]).all()

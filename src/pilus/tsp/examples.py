@@ -39,7 +39,7 @@ def write_examples(folder: Path) -> None:
 def warm_up() -> None:
     """Run every kernel once."""
     points = np.array(list(US_CITIES.values()))
-    for algorithm, data in ("eax", points), ("plain", points), ("eax", np.add.outer(*points.T)):
+    for algorithm, data in ("eax", points), ("plain", points), ("eax", -np.outer(*points.T)):
         solve(
             data, algorithm=algorithm, population=20, dishes=2, seed=1, transfer=True,
             max_generations=5, progress=False,

@@ -65,7 +65,7 @@ class TourResult(Result):
     """
 
     tool: ClassVar[str] = "tsp"
-    files = ("best.tour", "stops.csv")
+    files = ("best.tour", "stops.csv", "route.geojson", "route.gpx")
 
     cities: Cities
     closed: bool

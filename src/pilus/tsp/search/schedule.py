@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import NamedTuple
 
-POPULATIONS = 10, 40, 160, 480, 960, 1920, 3840
+POPULATIONS = 10, 32, 120, 360, 720, 1440, 2880
 REGION_POPULATIONS = 10, 20, 40, 80, 160
 EARLIEST_END, USUAL_END, LATEST_END = 2, 3, 4
 """Places in POPULATIONS."""
@@ -15,7 +15,8 @@ WHOLE_SITES = 20_000
 MOST_CELLS = 30_000_000
 LEAST_WHOLE_POPULATION = 300
 AGREED = 2
-SMALL_GAIN = 5.0
+SMALL_GAIN = 8.0
+"""In mean edges. If a population gains less, the next would seldom find anything."""
 
 
 class Outcome(NamedTuple):

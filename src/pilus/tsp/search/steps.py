@@ -149,7 +149,7 @@ class EdgeAssembly:
         if dish.allowance < len(pairs) * self.offspring:
             return Work(starved=True)
         parts = 1 if self.workers == 1 else 3 * self.workers
-        parts = min(parts, len(bounds) - 1, 1 + count * space.size // TASK_CELLS)
+        parts = min(parts, max((count - 1) // RING, 1), 1 + count * space.size // TASK_CELLS)
         cuts = [bounds[part * (len(bounds) - 1) // parts] for part in range(parts + 1)]
         pool, graph, lengths = _pool(dish, space), space.graph, members.scores.ravel()
         if (workspaces := dish.cache.get("workspaces")) is None:
