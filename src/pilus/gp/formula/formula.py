@@ -6,6 +6,7 @@ Predictions, text and SymPy all come from `Formula.fold`, so they cannot drift a
 from __future__ import annotations
 
 import keyword
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
@@ -31,7 +32,7 @@ SPELT_OUT = {
     "byte/": "a b pdiv byte",
 }
 """The genomes' other operations, in postfix over the plain ones."""
-_BINARY = {"+", "-", "*", "/", "max", "min", "pdiv", "tdiv", "aq"}
+_BINARY = {"+", "-", "*", "/", "max", "min", "pdiv", "tdiv", "aq", "pow"}
 ARITY = {name: 2 if name in _BINARY or name[:-1] == "byte" else 1 for name in (*PLAIN, *SPELT_OUT)}
 
 
@@ -143,7 +144,7 @@ def reads(step: Step) -> Step:
 
 def quoted(name: str) -> str:
     """A column's name as a formula writes it: in backticks, unless it is a plain word."""
-    plain = name.isidentifier() and not keyword.iskeyword(name) and name not in ARITY
+    plain = name.isidentifier() and not keyword.iskeyword(name) and name not in (*ARITY, "pi")
     return name if plain else "`" + name.replace("`", "``") + "`"
 
 
@@ -199,7 +200,9 @@ class _Text(NamedTuple):
 
 def _write(name: str, *arguments: Any) -> _Text:
     if name == "number":
-        text = repr(float(arguments[0])).removesuffix(".0")
+        text = "pi" if arguments[0] == math.pi else repr(float(arguments[0])).removesuffix(".0")
+        if len(text) > 7 and text.endswith("00000"):
+            text = np.format_float_scientific(arguments[0], trim="-")
         return _Text(text, _PRODUCT if text[0] == "-" else _ATOM, True)
     a, b = arguments[0], arguments[-1]
     if name in "+-":
@@ -211,6 +214,8 @@ def _write(name: str, *arguments: Any) -> _Text:
         return _Text(f"{a.within(_PRODUCT)}{name}{b.within(_POWER - loose)}", _PRODUCT)
     if name == "square":
         return _Text(f"{a.within(_ATOM)}**2", _POWER)
+    if name == "pow":
+        return _Text(f"{a.within(_ATOM)}**{b.within(_ATOM)}", _POWER)
     return _Text(f"{name}({', '.join(part.text for part in arguments)})", _ATOM)
 
 
@@ -236,4 +241,6 @@ def _count(name: str, *arguments: Any) -> _Count:
         return _Count(1 + a.nodes + b.nodes + inverse - joined, "scaled" if scaled else "product")
     if name in ("square", "sqrt"):
         return _Count(a.nodes + 2, "power")
+    if name == "pow":
+        return _Count(a.nodes + b.nodes + 1, "power")
     return _Count(1 + sum(part.nodes for part in arguments), "atom")

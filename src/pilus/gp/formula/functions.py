@@ -22,5 +22,6 @@ PLAIN: dict[str, Callable[..., Any]] = {
     "tdiv": _quiet(lambda a, b: np.where(np.abs(b) > 0.001, np.divide(a, b), a)),
     "byte": lambda a: np.floor(a) - 256 * np.floor(a / 256),
     "square": np.square, "sqrt": np.sqrt, "abs": np.abs, "exp": np.exp, "log": np.log,
-    "sin": np.sin, "cos": np.cos, "tanh": np.tanh,
+    "sin": np.sin, "cos": np.cos, "tanh": np.tanh, "asin": np.arcsin, "atan": np.arctan,
+    "pow": np.power,
 }  # fmt: skip

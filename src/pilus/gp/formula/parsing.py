@@ -5,13 +5,14 @@ from __future__ import annotations
 import ast
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from pilus.errors import InputError
 from pilus.gp.formula.formula import ARITY, Builder, Formula
 
 MAX_CHARACTERS = 100_000
-_SIGNS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/"}
+_SIGNS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: "pow"}
+_ALIASES = {"arcsin": "asin", "arctan": "atan", "ln": "log"}
 
 
 def parse(text: str, names: Sequence[str] | None = None) -> Formula:
@@ -26,6 +27,13 @@ def parse(text: str, names: Sequence[str] | None = None) -> Formula:
     names
         The inputs' names, in the order of the columns.
     """
+    return parse_with(text, names, None)
+
+
+def parse_with(
+    text: str, names: Sequence[str] | None, other: Callable[[Builder, str, list[int]], int] | None
+) -> Formula:
+    """As `parse`. For an unknown function, `other(builder, name, arguments)` gives the step."""
     if not isinstance(text, str) or len(text) > MAX_CHARACTERS:
         raise InputError(f"a formula is text of at most {MAX_CHARACTERS:,} characters")
     odd: dict[str, str] = {}
@@ -42,14 +50,9 @@ def parse(text: str, names: Sequence[str] | None = None) -> Formula:
             return builder.apply("/", builder.number(1), power(base, -exponent))
         if exponent in (0, 1):
             return read(base) if exponent else builder.number(1)
-        if exponent == 0.5:
-            return builder.apply("sqrt", read(base))
-        if exponent % 1 or exponent > 8:
-            scaled = builder.apply("*", builder.number(exponent), builder.apply("log", read(base)))
-            return builder.apply("exp", scaled)
-        if exponent % 2:
-            return builder.apply("*", power(base, exponent - 1), read(base))
-        return builder.apply("square", power(base, exponent / 2))
+        if exponent in (0.5, 2):
+            return builder.apply("square" if exponent == 2 else "sqrt", read(base))
+        return builder.apply("pow", read(base), builder.number(exponent))
 
     def read(node: ast.expr) -> int:
         if len(builder.steps) > MAX_CHARACTERS:
@@ -57,6 +60,8 @@ def parse(text: str, names: Sequence[str] | None = None) -> Formula:
         if (value := _number(node)) is not None:
             return builder.number(value)
         match node:
+            case ast.Name(id="pi") if "pi" not in known or "pi" in odd.values():
+                return builder.number(math.pi)
             case ast.Name(id=word):
                 name = odd.get(word, word)
                 if name not in known and names is not None:
@@ -71,11 +76,13 @@ def parse(text: str, names: Sequence[str] | None = None) -> Formula:
             case ast.BinOp(left=left, op=sign, right=right) if type(sign) in _SIGNS:
                 return builder.apply(_SIGNS[type(sign)], read(left), read(right))
             case ast.Call(func=ast.Name(id=name), args=given, keywords=[]):
-                if ARITY.get(name) == len(given):
-                    return builder.apply(name, *map(read, given))
+                if ARITY.get(known_as := _ALIASES.get(name, name)) == len(given):
+                    return builder.apply(known_as, *map(read, given))
+                if other is not None and known_as not in ARITY:
+                    return other(builder, name, [read(each) for each in given])
         raise InputError(
             f"cannot read {ast.unparse(node)[:60]!r} in the formula; use numbers, column names, "
-            "+ - * /, ** with a number, aq, sqrt, exp, log, sin, cos and tanh"
+            "pi, + - * / **, aq, sqrt, exp, log, sin, cos, tanh, asin, atan, abs, min and max"
         )
 
     try:

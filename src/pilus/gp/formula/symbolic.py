@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import operator
 import re
 from typing import TYPE_CHECKING, Any
@@ -27,6 +28,8 @@ def _protected(name: str) -> Any:
 
 
 def _number(value: float) -> Any:
+    if value == math.pi:
+        return sympy.pi
     whole = value.is_integer() and abs(value) < 1e6
     return sympy.Integer(int(value)) if whole else sympy.Float(repr(value))
 
@@ -39,6 +42,7 @@ _OPERATIONS = {
     "min": lambda a, b: sympy.Min(a, b, evaluate=False),
     "abs": lambda a: sympy.Abs(a, evaluate=a.is_number),
     **{name: getattr(sympy, name) for name in ("sqrt", "exp", "log", "sin", "cos", "tanh")},
+    "asin": sympy.asin, "atan": sympy.atan, "pow": operator.pow,
 }  # fmt: skip
 _ESCAPES = {"\\": r"\backslash ", "^": r"\wedge ", "~": r"\sim "}
 

@@ -1,0 +1,1 @@
+"""The search for laws: nested sums of products of powers, with every constant fitted."""

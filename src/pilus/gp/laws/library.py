@@ -1,0 +1,131 @@
+"""Small products and waves of the inputs, and the test of which would best mend a law."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from itertools import combinations, product
+from typing import NamedTuple
+
+import numpy as np
+
+from pilus.gp.laws.lengths import exponent_cost
+from pilus.gp.laws.nodes import SIN, SUM, Node, applied, power, term
+from pilus.numerics.arrays import Array, Flags, Floats
+
+_QUOTA = 300
+"""The most entries of one shape. Beyond it, they are drawn at random."""
+_Powers = tuple[tuple[int, float], ...]
+
+
+class Library(NamedTuple):
+    """Terms, with their values as (terms, rows) over `peaks`, their costs and their columns."""
+
+    terms: list[Node]
+    values: Array
+    squares: Array
+    peaks: Floats
+    costs: Floats
+    columns: Flags
+
+    def screen(self, pull: Floats, basis: Floats, residuals: Floats) -> tuple[Floats, Floats]:
+        """For each entry times `pull`: the share of the error that it would remove to first
+        order, and its coefficient. The law's own numbers, which span `basis`, may move too."""
+        residuals = residuals - basis @ (basis.T @ residuals)
+        size, error = np.abs(pull).max(), math.sqrt(residuals @ residuals) + 1e-300
+        pull = pull / size
+        against = np.column_stack([residuals / error, basis]) * pull[:, None]
+        products = self.values @ against.astype(np.float32)
+        whole = self.squares @ (pull * pull).astype(np.float32)
+        along, known = products[:, 0], products[:, 1:]
+        new = np.maximum(whole - np.einsum("ij,ij->i", known, known), 2e-5 * whole + 1e-30)
+        return along * along / new, (along / new) * (error / size / self.peaks)
+
+
+def _products(columns: int, count: int, exponents: Sequence[Sequence[float]]) -> list[_Powers]:
+    """Products of `count` different inputs, with each row of exponents."""
+    if math.comb(columns, count) * len(exponents) <= _QUOTA or count == 1:
+        chosen = list(product(combinations(range(columns), count), exponents))
+    else:
+        rng = np.random.default_rng(count)
+        picks = (tuple(sorted(rng.choice(columns, count, False).tolist())) for _ in range(_QUOTA))
+        chosen = [(pick, exponents[rng.integers(len(exponents))]) for pick in picks]
+    return list(dict.fromkeys(tuple(zip(*pair, strict=True)) for pair in chosen))
+
+
+def _signs(count: int, *sizes: float) -> list[tuple[float, ...]]:
+    return list(product([sign * size for size in sizes for sign in (1, -1)], repeat=count))
+
+
+def _entry(inputs: Floats, powers: _Powers) -> tuple[list[Node], Floats, float]:
+    values = np.ones(inputs.shape[1])
+    for column, exponent in powers:
+        values = values * inputs[column] ** exponent
+    cost = sum(exponent_cost(exponent) for _, exponent in powers)
+    return [power(*each) for each in powers], values, cost
+
+
+def _differences(inputs: Floats) -> list[tuple[list[Node], Floats]]:
+    """Those of inputs of a like size, which may be two readings of one quantity."""
+    sizes, found = np.abs(inputs).mean(axis=1), []
+    for (a, _), (b, _) in _products(len(inputs), 2, [(1, 1)]):
+        if sizes[a] < 10 * sizes[b] and sizes[b] < 10 * sizes[a]:
+            found.append(([term(1, power(a)), term(-1, power(b))], inputs[a] - inputs[b]))
+    return found[:60]
+
+
+def _library(entries: list[tuple[list[Node], Floats, float]], inputs: Floats) -> Library:
+    entries = [entry for entry in entries if 1e-150 < np.abs(entry[1]).max() < 1e150]
+    values = np.array([entry[1] for entry in entries]).reshape(len(entries), inputs.shape[1])
+    peaks = np.abs(values).max(axis=1)
+    scaled = (values / peaks[:, None]).astype(np.float32)
+    scaled[np.abs(scaled) < 1e-12] = 0  # subnormal numbers are slow
+    terms = [term(1, *entry[0]) for entry in entries]
+    used = np.zeros((len(terms), len(inputs)), np.bool_)
+    for row, each in zip(used, terms, strict=True):
+        row[[node.source for node in each.walk()[1:] if not node.children and node.kind]] = True
+    costs = np.array([entry[2] for entry in entries])
+    return Library(terms, scaled, scaled * scaled, peaks, costs, used)
+
+
+@np.errstate(all="ignore")
+def powers(inputs: Floats, halves: bool) -> Library:
+    """Products of up to five inputs with small exponents, and squared differences."""
+    shapes = [
+        (1, _signs(1, 1, 2, 3, 0.5) if halves else _signs(1, 1, 2, 3)), (2, _signs(2, 1)),
+        (2, [row for row in _signs(2, 1, 2) if row not in _signs(2, 1)]),
+        (3, _signs(3, 1)), (3, _signs(3, 2)), (4, _signs(4, 1)), (5, _signs(5, 1)),
+    ]  # fmt: skip
+    products = [(), *(each for shape in shapes for each in _products(len(inputs), *shape))]
+    entries = [_entry(inputs, each) for each in products]
+    below = [(), *(((column, -2),) for column in range(len(inputs)) if len(inputs) < 6)]
+    for (terms, values), others in product(_differences(inputs), below):
+        factors, scale, cost = _entry(inputs, others)
+        entries.append(([applied(SUM, *terms, exponent=2), *factors], values**2 * scale, cost + 7))
+    return _library(entries, inputs)
+
+
+@np.errstate(all="ignore")
+def waves(inputs: Floats, kinds: Sequence[int]) -> Library:
+    """Sines and cosines: of simple multiples of products and differences, and of each input at
+    every frequency that the rows can show."""
+    rows, angles = inputs.shape[1], list[tuple[list[Node], Floats, float]]()
+    shapes = [(1, _signs(1, 1)), (2, _signs(2, 1)), (3, _signs(3, 1)[:-1] * (len(inputs) < 7))]
+    for each in (each for shape in shapes for each in _products(len(inputs), *shape)):
+        factors, values, cost = _entry(inputs, each)
+        angles.append(([term(1, *factors)], values, cost))
+    angles += [(terms, values, 5.0) for terms, values in _differences(inputs)]
+    entries = []
+    for place, (terms, values, cost) in enumerate(angles[:400]):
+        if not 0 < (span := np.ptp(values)) < np.inf:
+            continue
+        rates = {1: 0.0, 2: 1.5, 0.5: 1.5, math.pi: 3, 2 * math.pi: 3, 4 * math.pi: 4}
+        if place < 2 * len(inputs) <= 16 and place % 2 == 0:
+            rates |= dict.fromkeys((np.arange(2, min(rows, 160), 2.0) / span).tolist(), 6.0)
+            rates[math.pi / 180] = 4
+        for (rate, more), kind in product(rates.items(), kinds):
+            if 0.4 < rate * span < 200:
+                wave = applied(kind, *(term(rate * t.value, *t.children) for t in terms))
+                shown = np.sin(rate * values) if kind == SIN else np.cos(rate * values)
+                entries.append(([wave], shown, cost + more))
+    return _library(entries, inputs)

@@ -1,0 +1,167 @@
+"""The rows of a search for laws under each model of the noise, and the score of a law on them."""
+
+from __future__ import annotations
+
+import math
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from pilus.gp.data.observations import Observations
+from pilus.gp.laws.evaluation import LOG_OF_ZERO, Rows, forward, workspace
+from pilus.gp.laws.grammar import Grammar
+from pilus.gp.laws.lengths import fitted_cost, length
+from pilus.gp.laws.library import Library, powers, waves
+from pilus.gp.laws.nodes import COS, SIN, Node, table_of, tree_of
+from pilus.gp.laws.tidying import factored, tidy
+from pilus.gp.laws.tuning import Orders, tune
+from pilus.numerics.arrays import Floats
+
+ABSOLUTE, RELATIVE = range(2)
+FEW_ROWS, MANY_ROWS = 128, 2048
+MAX_NODES = 64
+ROUNDING = 1e-11
+"""An error below this share of the target's usual size is that of float64."""
+
+
+class Law(NamedTuple):
+    """A fitted law.
+
+    Attributes
+    ----------
+    noise
+        ABSOLUTE or RELATIVE.
+    error
+        The logarithm of its RMS error in the target's units; for relative noise, at the target's
+        geometric mean. Either is the mean negative log-likelihood of a row, less a constant.
+    cost
+        Its description in nats.
+    """
+
+    table: Floats
+    noise: int
+    error: float
+    cost: float
+
+
+class Sample:
+    """Some rows, ready for the kernels."""
+
+    def __init__(self, observed: Observations, grammar: Grammar, knee: float, usual: float) -> None:
+        self.observed, self.grammar, self.count = observed, grammar, len(observed.y)
+        self.fitted = fitted_cost(self.count)
+        self.usual = usual
+        inputs, y = np.ascontiguousarray(observed.x.T), np.ascontiguousarray(observed.y)
+        with np.errstate(all="ignore"):
+            logs = np.where(inputs == 0, LOG_OF_ZERO, np.log(inputs))
+        roots = np.sqrt(observed.weights / np.exp(np.log(observed.weights).mean()) / self.count)
+        self.rows = [Rows(inputs, logs, y, roots / usual, 0.0)]
+        if knee:
+            size = np.exp(np.log(np.hypot(y, knee)).mean())
+            self.rows.append(Rows(inputs, logs, np.arcsinh(y / knee), roots * size / usual, knee))
+
+    @cached_property
+    def powers(self) -> Library:
+        return powers(self.rows[0].inputs, self.grammar.halves)
+
+    @cached_property
+    def waves(self) -> Library:
+        kinds = [kind for kind in (SIN, COS) if kind in self.grammar.functions]
+        return waves(self.rows[0].inputs, kinds)
+
+    def score(self, law: Law) -> float:
+        """The description length of the law and of the rows given the law."""
+        return self.count * law.error + law.cost
+
+    def is_exact(self, law: Law) -> bool:
+        return law.error < math.log(3 * ROUNDING * self.usual)
+
+    def residuals(self, law: Law) -> Floats:
+        work = workspace(len(law.table), self.count)
+        forward(law.table.copy(), self.rows[law.noise], work)
+        return work.residuals
+
+    def unfitted(self, tree: Node, noise: int) -> Law:
+        """A law to breed from while none is allowed."""
+        return Law(table_of(tree, self.grammar.macros), noise, math.log(self.usual) + 50, 0.0)
+
+    def fit(
+        self, tree: Node, noise: int, worth: float | None = None, hopeless: float = math.inf,
+        iterations: int = 30,
+    ) -> Law | None:  # fmt: skip
+        """Tune, snap and tidy a law. None if it is undefined on a row, or is not allowed.
+
+        Snapping counts the rows as `worth`, and is skipped if the error is above `hopeless`.
+        """
+        grammar = self.grammar
+        table = table_of(tree, grammar.macros)
+        if len(table) > 2 * MAX_NODES or (rules := grammar.impose(tree, table)) is None:
+            return None
+        limit = math.exp(2 * min(hopeless - math.log(self.usual), 300))
+        worth = float(self.count if worth is None else worth)
+        orders = Orders(rules, iterations, worth, self.fitted, ROUNDING**2, limit)
+        if not tune(table, self.rows[noise], workspace(len(table), self.count), orders) < limit:
+            return None
+        try:
+            tree = tidy(tree_of(table), grammar.positive)
+            forms = [tree]
+            if any(len(node.children) > 1 and node.kind for node in tree.walk()):
+                forms.append(factored(tree, grammar.positive))
+        except (ArithmeticError, ValueError):
+            return None
+        tables = [table_of(form, grammar.macros) for form in forms]
+        costs = [length(table, self.fitted) for table in tables]
+        best = costs.index(min(costs))
+        table = tables[best]
+        if len(table) > MAX_NODES or not grammar.allows(forms[best], table):
+            return None
+        error = forward(table, self.rows[noise], workspace(len(table), self.count))
+        if error == math.inf:
+            return None
+        error = math.log(self.usual) + math.log(error + ROUNDING**2) / 2
+        return Law(table, noise, error, costs[best])
+
+    @cached_property
+    def _neighbours(self) -> np.ndarray:
+        from scipy.spatial import KDTree
+
+        ranks = self.observed.x.argsort(axis=0, kind="stable").argsort(axis=0)
+        ranks = ranks * (np.ptp(self.observed.x, axis=0) > 0)
+        return np.asarray(KDTree(ranks).query(ranks, min(4, self.count))[1][:, 1:])
+
+    def looks_like_noise(self, law: Law) -> bool:
+        """Whether the law's residuals tell nothing of those of the nearest rows."""
+        if self.count < 8:
+            return True
+        residuals = self.residuals(law)
+        ranks = residuals.argsort().argsort() - (self.count - 1) / 2
+        likeness = ranks @ ranks[self._neighbours].mean(axis=1) / (ranks @ ranks)
+        return bool(likeness < 2.2 / math.sqrt(self.count))
+
+
+class Problem:
+    """One target: `few` rows to search on, and `many` to judge by."""
+
+    def __init__(self, observed: Observations, grammar: Grammar) -> None:
+        self.grammar = grammar
+        many = _spread(observed, MANY_ROWS)
+        sizes = np.abs(many.y[many.y != 0]) if many.y.any() else np.ones(1)
+        usual = float(np.exp(np.log(sizes).mean()))
+        one_sign = (many.y > 0).all() or (many.y < 0).all()
+        knee = float(sizes.min() / 30 if one_sign else np.quantile(sizes, 0.1))
+        # Weights that are not counts of rows state the noise already.
+        knee = 0.0 if (observed.weights % 1).any() else max(knee, 1e-140 * sizes.max())
+        self.many = Sample(many, grammar, knee, usual)
+        few = _spread(many, FEW_ROWS)
+        self.few = self.many if few is many else Sample(few, grammar, knee, usual)
+
+
+def _spread(observed: Observations, count: int) -> Observations:
+    """Random rows, and among them the extremes of the first columns, where domains end."""
+    if len(observed.y) <= 1.25 * count:
+        return observed
+    columns = observed.x[:, : count // 8]
+    order = np.random.default_rng(0).permutation(len(observed.y))[:count]
+    rows = np.concatenate([columns.argmin(axis=0), columns.argmax(axis=0), order])
+    return observed.take(np.array(list(dict.fromkeys(rows.tolist()))[:count]))
