@@ -65,7 +65,7 @@ def test_a_series_is_forecast_from_its_lags(pilus):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("x,y\n1,2\n,3\n4,5\n", "t.csv, row 3, column 'x': the value is missing"),
+        ("x,y\n1,\n,3\n", "has a missing value"),
         ("x,y\n1,2\n2,n.d.\n4,5\n", "t.csv, row 3, column 'y': 'n.d.' is not a number"),
         ("w,x,y\n1,5,2\n2,6 kg,4\n", "t.csv, row 3, column 'x': '6 kg' is not a number"),
         ("x,z\n1,2\n", "no column 'y'; its columns are x, z"),

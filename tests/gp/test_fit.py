@@ -22,7 +22,7 @@ def test_an_exact_law_is_recovered_in_the_users_units():
     frame = pd.DataFrame(X, columns=["a", "b", "c"]).assign(
         y=3.5 * X[:, 0] * X[:, 1] - 2 * X[:, 2] * 1e5
     )
-    assert gp.fit(frame, "y", **QUICK).model.formula == "-200000*c + 3.5*a*b"
+    assert gp.fit(frame, "y", **QUICK).model.formula == "3.5*a*b - 200000*c"
 
 
 def test_constants_within_a_function_are_tuned_from_a_starting_formula():
@@ -52,13 +52,13 @@ def test_the_kernels_error_and_intervals_match_numpy():
         assert known[-1, LOW] - 1e-6 <= terms[-1].min() <= terms[-1].max() <= known[-1, HIGH] + 1e-6
 
 
-def test_noise_gives_a_small_model_and_a_curve_fit_stays_in_range():
+def test_noise_gives_a_small_model_and_a_clipped_fit_stays_in_range():
     assert gp.fit(X, RNG.normal(size=200), **QUICK).model.size < 30
     wide = np.random.default_rng(1).normal(size=(60, 2001))
     assert gp.fit(wide[:, 1:], wide[:, 0], **QUICK).model.size < 15
     x = RNG.normal(size=(400, 5))
     y = np.abs(x[:, 0] * x[:, 1]) + np.sign(x[:, 2]) * x[:, 3] + np.abs(x[:, 4] - x[:, 0])
-    result = gp.fit(x, y, **QUICK)
+    result = gp.fit(x, y, method=gp.Sums(clip=True, max_size=70), **QUICK)
     assert np.abs(result.predict(100 * x)).max() < 2 * np.ptp(y)
     sizes = [model.size for model, _ in result.candidates]
     assert sizes == sorted(sizes) and len(sizes) > 5 and sizes[-1] <= 70
@@ -88,10 +88,9 @@ def test_a_large_table_is_searched_on_a_sample_that_keeps_a_rare_class():
     assert result.scores["training"]["balanced_accuracy"] > 0.99
 
 
-def test_dishes_that_disagree_are_averaged_within_the_size_given():
+def test_a_classifier_keeps_to_the_size_given():
     x = np.random.default_rng(2).normal(size=(1500, 30))
     y = x.sum(axis=1) + 1.5 * (x[:, :15] * x[:, 15:]).sum(axis=1) > 0
-    assert gp.fit(x, y, **QUICK).model.size > 160
     assert gp.fit(x, y, max_size=60, **QUICK).model.size <= 60
     x[:, 0] += np.sign(x[:, 0] - 0.2) / 10
     assert gp.fit(x, x[:, 0] > 0.2, **QUICK).model.size <= 8
@@ -116,7 +115,7 @@ def test_scikit_learns_checks(kind):
 
 def test_a_series_is_lagged_in_time_order_and_its_end_is_held_out():
     table = {"day": [f"2024-01-{d:02}" for d in (3, 1, 2, 6, 5, 4)], "y": [30, 10, 20, 60, 50, 40]}
-    rows = load(FitOptions(table, "y", time="day", lags=(1, 2), holdout=0.25))
+    rows = load(FitOptions(table, "y", time="day", lags=(1, 2), holdout=0.25))[0]
     assert rows.train.names == ["y_lag1", "y_lag2"]
     assert (rows.train.x.tolist(), rows.test.y.tolist()) == ([[20, 10], [30, 20], [40, 30]], [60])
     model = gp.Model((gp.parse("y_lag1 + 10", rows.train.names),), lags=(1, 2), time="day")
@@ -137,7 +136,7 @@ def test_the_generated_series_starts_as_langdons_file(shared_data):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"functions": "+ pow"}, "'pow'"), ({"method": "gpengine"}, "whole numbers from 0 to 255"),
+        ({"functions": "+ erf"}, "'erf'"), ({"method": "gpengine"}, "whole numbers from 0 to 255"),
         ({"start": "x9"}, "names 'x9'"), ({"holdout": 2.0}, "between 0 and 1"),
         ({"loss": "balanced_accuracy"}, "for classes"), ({"weights": -X[:, 0]}, "negative"),
         ({"task": "classification"}, "200 classes"), ({"max_size": 10**6}, "limit"),

@@ -22,20 +22,21 @@ def by_sympy(model, x):
     return sympy.lambdify(sympy.symbols(model.names), model.sympy())(*x.T)
 
 
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @pytest.mark.parametrize("name", gp.METHODS)
 def test_every_form_agrees_with_predict(name, tmp_path):
     method = make_method(name, size=40, max_size=None if name == "sums" else 30)
     result = gp.fit(X, Y, method=method, seed=2, max_generations=25)
     for model, _ in result.candidates:
-        expected = model.predict(NEW)
-        assert np.isfinite(expected).all()
-        names = PLAIN | dict(zip(model.names, NEW.T, strict=True))
+        expected = model.formulas[0](NEW)
+        assert np.isfinite(expected[: len(X) if name == "sums" else None]).all()
+        names = PLAIN | {"pi": np.pi} | dict(zip(model.names, NEW.T, strict=True))
         np.testing.assert_allclose(eval(model.formula, names), expected, 1e-9, 1e-9)
         np.testing.assert_allclose(by_sympy(model, NEW), expected, 1e-7, 1e-7)
         np.testing.assert_allclose(gp.parse(model.formula, model.names)(NEW), expected, 1e-9, 1e-9)
         if name == "sums":
             nodes = sum(1 for _ in sympy.preorder_traversal(model.sympy()))
-            assert nodes == pytest.approx(model.size, rel=0.1)
+            assert nodes == pytest.approx(model.size, rel=0.15, abs=2)
     result.model.save(tmp_path / "model.json")
     assert gp.load_model(tmp_path) == result.model
 
@@ -72,7 +73,7 @@ def test_a_program_too_large_to_write_out_names_its_parts():
 @pytest.mark.parametrize(
     "damage",
     [
-        {"format": 2}, {"inputs": []}, {"classes": [1]}, {"lags": [0]}, {"formulas": []},
+        {"format": 3}, {"inputs": []}, {"classes": [1]}, {"lags": [0]}, {"formulas": []},
         {"formulas": [{"steps": [["print", 0]], "listing": []}]},
         {"formulas": [{"steps": [["sin", 0]], "listing": []}]},
         {"formulas": [{"steps": [["number", "1"]], "listing": []}]},

@@ -58,11 +58,12 @@ def predict(
     overwrite
         Replace that file.
     """
+    import numpy as np
+
     from pilus.formats.atomic import write_text
     from pilus.formats.csv_out import table_text
     from pilus.gp.data.columns import Columns, open_columns
-    from pilus.gp.data.losses import probabilities, winners
-    from pilus.gp.formula.model import load_model
+    from pilus.gp.formula.model import chances, labelled, load_model
 
     if (
         out
@@ -75,11 +76,13 @@ def predict(
     fitted, rows = load_model(model), open_columns(table, TableOptions(**given))
     outputs = fitted.outputs(rows)
     found: dict[str, Any] = {"name": rows.text("name")} if isinstance(rows, Columns) else {}
-    found["prediction"] = outputs[0].tolist()
     if fitted.classes:
-        found["prediction"] = [fitted.classes[place] for place in winners(outputs)]
-        for label, chances in zip(fitted.classes, probabilities(outputs.T).T, strict=True):
-            found[f"probability_{label}"] = chances.tolist()
+        found["prediction"] = labelled(np.array(fitted.classes, object), outputs).tolist()
+        for label, column in zip(fitted.classes, chances(outputs).T, strict=True):
+            found[f"probability_{label}"] = column.tolist()
+    else:
+        names = [f"prediction_{target}" for target in fitted.targets] or ["prediction"]
+        found |= dict(zip(names, outputs.tolist(), strict=True))
     text = table_text(list(found), zip(*found.values(), strict=True))
     if out:
         write_text(out, text)

@@ -100,6 +100,12 @@ class Table:
             raise InputError(f"{self.source}, column {name!r} {self._faults[place]}")
         return values
 
+    def cells_as_numbers(self, column: str | int) -> Floats:
+        """A column, not to be written to, with NaN for each cell that is no number."""
+        if fault := self._faults[place := self.find(column)]:
+            raise InputError(f"{self.source}, column {self.names[place]!r} {fault}")
+        return self._values[place]
+
     def text(self, column: str | int) -> list[str]:
         """A column's cells, less the white space around them."""
         place, seen = self.find(column), dict[str, str]()

@@ -1,4 +1,5 @@
 from .classic.method import LinearGP, TreeGP
+from .constants import Constant
 from .data.columns import AMINO_ACIDS, amino_acid_counts, lagged
 from .estimators import SymbolicClassifier, SymbolicRegressor
 from .examples import mackey_glass
@@ -9,13 +10,15 @@ from .formula.parsing import parse
 from .methods import METHODS
 from .repeats.analysis import repeats
 from .repeats.result import Repeats
-from .result import Candidate, GPResult
+from .result import Candidate, Fit, GPResult
 from .sums.method import Sums
 
 __all__ = [
     "AMINO_ACIDS",
     "METHODS",
     "Candidate",
+    "Constant",
+    "Fit",
     "Formula",
     "GPResult",
     "LinearGP",

@@ -12,37 +12,49 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from pilus.api.estimators import Conventions, uninterrupted, workers_of
-from pilus.gp.data.losses import probabilities, winners
+from pilus.gp.data.dataset import has_names
 from pilus.gp.fitting import fit
+from pilus.gp.formula.model import chances, labelled
 from pilus.gp.options import FitOptions
 from pilus.numerics.arrays import Array, Floats
 from pilus.options import documented, fields_from
 
-_SETTINGS = "method", "functions", "max_size", "loss", "start"
+_SETTINGS = "method", "functions", "define", "template", "units", "max_size", "loss", "start"
 _STOPS = "max_time", "max_generations", "max_evaluations"
 
 
 @fields_from(Conventions, "random_state", "n_jobs")
 @fields_from(FitOptions, *_SETTINGS, *_STOPS)
 class _Symbolic(BaseEstimator):  # type: ignore[misc]
-    def _fit(self, x: Floats, y: Array, task: str, sample_weight: Any, class_weight: Any) -> Self:
+    def _checked(self, x: Any, y: Any, **checks: Any) -> tuple[Any, Array]:
+        """A data frame stays one, since it may hold text, dates and missing values."""
+        if not has_names(x) or y is None:
+            return validate_data(self, x, y, dtype=float, **checks)  # type: ignore[no-any-return]
+        y = validate_data(self, y=y, **checks)
+        return validate_data(self, x, skip_check_array=True), y
+
+    def _fit(self, x: Any, y: Array, task: str, sample_weight: Any, class_weight: Any) -> Self:
         seed = self.random_state
         if not isinstance(seed, Integral):
             seed = check_random_state(seed).randint(2**31)
-        names = getattr(self, "feature_names_in_", None)
         self.result_ = uninterrupted(
-            fit, x, y, task=task, columns=None if names is None else list(names),
-            weights=sample_weight,
+            fit, x, y, task=task, weights=sample_weight,
             class_weight=class_weight, seed=int(seed), workers=workers_of(self.n_jobs),
             progress=False, **{name: getattr(self, name) for name in (*_SETTINGS, *_STOPS)},
         )  # fmt: skip
         self.model_, self.front_ = self.result_.best, self.result_.candidates
+        self.constants_ = self.result_.constants
         self.formula_, self.size_ = self.model_.formula, self.model_.size
         return self
 
     def _outputs(self, x: Any) -> Floats:
         check_is_fitted(self)
-        return self.model_.outputs(validate_data(self, x, reset=False, dtype=float))
+        framed = has_names(x) and hasattr(self, "feature_names_in_")
+        checks = {"skip_check_array": True} if framed else {"dtype": float}
+        rows = validate_data(self, x, reset=False, **checks)
+        if not framed and hasattr(self, "feature_names_in_"):
+            rows = dict(zip(self.feature_names_in_, rows.T, strict=True))
+        return self.model_.outputs(rows)
 
     def sympy(self) -> Any:
         """The formula as a SymPy expression; a list, by class, for more than two classes."""
@@ -60,22 +72,30 @@ class _Symbolic(BaseEstimator):  # type: ignore[misc]
 
 @documented
 class SymbolicRegressor(RegressorMixin, _Symbolic):  # type: ignore[misc]
-    """A formula for a number.
+    """A formula for a number, or one for each of several targets.
 
     Attributes
     ----------
     formula_, size_
         As text, in the columns' names and units; and its nodes.
+    constants_
+        Its fitted numbers, with their standard errors.
     model_, front_, result_
         The `Model`, the `Candidate`s by rising size, and the whole `GPResult`.
     """
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        x, y = validate_data(self, X, y, dtype=float, y_numeric=True)
+        x, y = self._checked(X, y, y_numeric=True, multi_output=True)
         return self._fit(x, y, "regression", sample_weight, None)
 
     def predict(self, X: Any) -> Floats:
-        return np.asarray(self._outputs(X)[0])
+        outputs = self._outputs(X)
+        return np.asarray(outputs.T if len(outputs) > 1 else outputs[0])
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
 
 
 @documented
@@ -84,7 +104,7 @@ class SymbolicClassifier(ClassifierMixin, _Symbolic):  # type: ignore[misc]
     """Formulas for the logits of classes. Its attributes are those of `SymbolicRegressor`."""
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        x, y = validate_data(self, X, y, dtype=float)
+        x, y = self._checked(X, y)
         check_classification_targets(y)
         self.classes_ = np.unique(y)
         return self._fit(x, y, "classification", sample_weight, self.class_weight)
@@ -94,8 +114,8 @@ class SymbolicClassifier(ClassifierMixin, _Symbolic):  # type: ignore[misc]
         return np.asarray(outputs[0] if len(outputs) == 1 else outputs.T)
 
     def predict_proba(self, X: Any) -> Floats:
-        return probabilities(self._outputs(X).T)
+        return chances(self._outputs(X))
 
     def predict(self, X: Any) -> Array:
-        places = winners(self._outputs(X))
-        return np.asarray(self.classes_[places])
+        outputs = self._outputs(X)
+        return labelled(self.classes_, outputs)

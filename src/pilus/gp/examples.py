@@ -57,6 +57,7 @@ def warm_up() -> None:
     from pilus.gp.repeats.analysis import repeats
 
     x = np.random.default_rng(1).random((20, 2))
+    fit(x, x[:, 0] + x[:, 1], seed=1, max_generations=1, progress=False)
     for name, loss in ("sums", "absolute"), ("tree", None), ("linear", None):
         method = make_method(name, size=8, dishes=2, transfer_every=1, loss=loss)
         repeats(

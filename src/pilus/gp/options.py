@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -30,6 +30,13 @@ def _lags(words: list[str]) -> list[int]:
         raise InputError("--lags takes whole numbers, as in --lags 1 2 4") from None
 
 
+def _units(words: list[str]) -> dict[str, str]:
+    pairs = [word.rpartition("=") for word in _split(words)]
+    if not all(name for name, _, _ in pairs):
+        raise InputError("--units takes COLUMN=UNIT, as in --units v=m/s E=J")
+    return {name: unit for name, _, unit in pairs}
+
+
 def _share_or_column(text: str) -> float | str:
     try:
         return float(text)
@@ -40,6 +47,7 @@ def _share_or_column(text: str) -> float | str:
 _NAMES = flag(list[str], parse=_split)
 _HOLDOUT = flag(str, parse=_share_or_column)
 _TARGET = flag(str, name="--target")
+_TARGETS = flag(list[str], name="--target", parse=lambda words: words if words[1:] else words[0])
 
 
 @dataclass(frozen=True)
@@ -52,18 +60,25 @@ class FitOptions(TableOptions, RunOptions):
         A table (CSV, TSV or xlsx), or protein FASTA files, one a class. In Python also a
         DataFrame, a dict of columns or a 2-D array.
     y
-        The column to predict; or in Python its values.
+        The column to predict, or several; in Python also their values.
     task
         "regression" or "classification". By default text, and a target such as 0 or 1, are classes.
     columns
-        The inputs; by default every other column of numbers. For an array, its columns' names.
+        The inputs; by default every other column but labels and row numbers. For an array, its
+        columns' names.
     exclude
         Columns to leave out.
     weights
-        The column of the rows' weights; or in Python their values.
+        The column of the rows' weights, such as 1/variance; or in Python their values.
+    groups
+        The column that names each row's experiment. All get one formula, each with its constants.
+    units
+        The units of the target and the inputs, as in v=m/s E=J; in Python a dict. Only formulas
+        that agree with them are tried. A column without one is a pure number.
     class_weight
-        "balanced", None or a dict by class. With "balanced" every class counts alike, and the
-        probabilities assume equally common classes. With None they follow the training rows.
+        None, "balanced" or a dict by class. With None the probabilities follow the training rows.
+        With "balanced" every class counts alike, and they assume equally common classes. "auto"
+        is None for the default method and loss, and otherwise "balanced".
     holdout
         Rows to score and not to fit: a share such as 0.25, a column that says "test", or
         COLUMN=VALUE. In a series, a share is the latest rows.
@@ -75,7 +90,12 @@ class FitOptions(TableOptions, RunOptions):
         sums, tree, linear, langdon-bytes, langdon-floats, gpengine, discipulus or tinygp. In
         Python also a `Sums`, `TreeGP` or `LinearGP`.
     functions
-        Those that a formula may use, as in "+,-,*,/,aq,square,sqrt,exp,log,sin,cos,tanh".
+        Those that a formula may use, of "+,-,*,/,aq,square,sqrt,pow,exp,log,sin,cos,tanh,asin,atan"
+        and "abs,min,max", which are off by default.
+    define
+        Further functions, each a formula such as "sinh(u) = (exp(u) - exp(-u))/2".
+    template
+        The form of the formula, with free parts, such as "f(a)*exp(-g(b))"; c() is a constant.
     max_size
         The most nodes of a formula, or instructions of a linear program.
     loss
@@ -90,22 +110,27 @@ class FitOptions(TableOptions, RunOptions):
     dishes
         The number of dishes.
     transfer_every
-        The generations between transfers of a subtree to the next dish. By default, none.
+        The generations between transfers among the dishes; 0 for none. By default only those of
+        several targets or groups pass anything.
     """
 
     data: Any = field(metadata=flag(Path, more="Further FASTA files. Each file is a class."))
-    y: Any = field(default=None, metadata=_TARGET)
+    y: Any = field(default=None, metadata=_TARGETS)
     _: KW_ONLY
     task: str | None = None
     columns: Sequence[str] | None = field(default=None, metadata=_NAMES)
     exclude: Sequence[str] = field(default=(), metadata=_NAMES)
     weights: Any = field(default=None, metadata=flag(str))
-    class_weight: Any = field(default="balanced", metadata=flag(False))
+    groups: str | None = None
+    units: Mapping[str, str] | None = field(default=None, metadata=flag(list[str], parse=_units))
+    class_weight: Any = field(default="auto", metadata=flag(False))
     holdout: float | str | None = field(default=None, metadata=_HOLDOUT)
     time: str | None = None
     lags: Sequence[int] = field(default=(), metadata=flag(list[str], parse=_lags))
     method: str | Method = field(default="sums", metadata=flag(str))
     functions: str | Sequence[str] | None = field(default=None, metadata=flag(str))
+    define: Sequence[str] | None = field(default=None, metadata=flag(list[str]))
+    template: str | None = field(default=None, metadata=flag(hyphen=True))
     max_size: int | None = None
     loss: Loss | None = field(default=None, metadata=flag(str))
     start: str | None = field(default=None, metadata=flag(hyphen=True))

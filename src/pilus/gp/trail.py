@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,7 +11,6 @@ import numpy as np
 
 from pilus.engine.dish import Dish
 from pilus.engine.protocols import Search
-from pilus.engine.state import State
 from pilus.errors import InputError
 from pilus.formats.atomic import write_text
 from pilus.gp.formula.formula import Formula
@@ -38,17 +38,19 @@ def watch(dish: Dish) -> None:
 
 
 def _noted(dish: Dish, generation: int) -> dict[str, Any]:
-    (nodes, lengths), scores = dish.members.genes, dish.members.scores[:, 0]
-    row = int(np.where(dish.members.changed, np.inf, scores).argmin())
+    members, sizes = dish.members, dish.members.genes[1]
+    if "laws" in dish.memory and dish.best.members:  # the best may be a law, which is no member
+        members = dish.best.members
+    (nodes, lengths), scores = members.genes, members.scores[:, 0]
+    row = int(np.where(members.changed, np.inf, scores).argmin())
     note = {"generation": generation, "nodes": nodes[row, : lengths[row]].copy()}
-    return note | {"fitness": float(scores[row]), "mean_size": float(lengths.mean())}
+    return note | {"fitness": float(scores[row]), "mean_size": float(sizes.mean())}
 
 
-def snapshots(search: Search, state: State) -> list[Snapshot]:
+def snapshots(search: Search, dishes: Sequence[Dish], last: int) -> list[Snapshot]:
     """What `watch` noted, and the run as it stands; the best dish's for each generation."""
-    notes = [note for dish in state.dishes for note in dish.memory.get("trail", ())]
-    last = max(state.progress.generation, 0)
-    notes += [_noted(dish, last) for dish in state.dishes if dish.evaluations]
+    notes = [note for dish in dishes for note in dish.memory.get("trail", ())]
+    notes += [_noted(dish, last) for dish in dishes if dish.evaluations]
     best = {n["generation"]: n for n in sorted(notes, key=lambda note: -note["fitness"])}
     return [
         Snapshot(

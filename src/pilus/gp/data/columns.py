@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,9 @@ from pilus.numerics.arrays import Array, Floats, Ints
 
 AMINO_ACIDS = "ACDEFGHIKLMNPQRSTVWY"
 CLASS_COLUMN = "class"
+_NUMERAL = re.compile(r".*%|\s*[-+]?[\d.]+(e[-+]?\d+)?\s*", re.IGNORECASE)
+_GAPS = {"", "na", "n/a", "#n/a", "nan", "null", "<na>", "nat", "?"}
+_NO_NUMBER = _GAPS | {"none", "-", "--", "."}
 _FASTA = re.compile(r"\.(fa|faa|fas|fasta|pep)(\.(gz|bz2|xz|zst))?$", re.IGNORECASE)
 
 
@@ -48,26 +52,32 @@ class Columns:
         return self._places[column]
 
     def number_share(self, column: str) -> float:
+        return float(np.isfinite(self.cells_as_numbers(column)).mean())
+
+    def cells_as_numbers(self, column: str) -> Floats:
+        """NaN for a cell that is no number."""
         values = self._columns[self.names[self.find(column)]]
-        if values.dtype.kind != "O":
-            return float(values.dtype.kind in "biuf")
-        return float(np.mean([isinstance(cell, int | float) and cell == cell for cell in values]))
+        if values.dtype.kind in "biuf":
+            return np.asarray(values, float)
+        cells = values.tolist() if values.dtype.kind == "O" else [None] * len(values)
+        return np.array([cell if isinstance(cell, Real) else np.nan for cell in cells], float)
 
     def numbers(self, column: str) -> Floats:
-        values = self._columns[self.names[self.find(column)]]
-        if values.dtype.kind not in "biuf":
-            values = np.array(
-                [c if isinstance(c, int | float) else np.nan for c in values.tolist()]
-            )
+        values = self.cells_as_numbers(column)
         if not (finite := np.isfinite(values)).all():
             place = self.where(int(finite.argmin()), column)
             raise InputError(
                 f"{place}: the value is missing or is no number; mend or remove the row"
             )
-        return np.asarray(values, float)
+        return values
 
     def text(self, column: str) -> list[str]:
         return list(map(str, self._columns[self.names[self.find(column)]]))
+
+    def nones(self, column: str) -> list[int]:
+        """The rows that hold None, which as text would be a label."""
+        cells = self._columns[self.names[self.find(column)]]
+        return [row for row, cell in enumerate(cells.tolist()) if cell is None]
 
     def labels(self, column: str) -> list[str]:
         cells = self.text(column)
@@ -80,17 +90,58 @@ class Columns:
 
 
 def _undressed(cells: Array) -> Array:
-    """A column of text such as 40% or $1,200 as numbers; any other as it is."""
+    """A column of text such as 1.5, 40% or $1,200 as numbers; any other as it is."""
     if cells.dtype.kind not in "OU" or cells.ndim != 1 or not len(cells):
         return cells
     first = next((cell for cell in cells if isinstance(cell, str)), "")
-    if not (reading(first).unit or first.endswith("%")):
+    if not (reading(first).unit or _NUMERAL.fullmatch(first)):
         return cells
     (column := NumberColumn()).extend(list(map(str, cells)))
     (values,), (fault,) = settle([column], ",", None)
     if fault:
         raise InputError(f"the column of the data that holds {first!r} {fault}")
     return values if np.isfinite(values).mean() > 0.5 else cells
+
+
+def cells_of(table: Table | Columns, column: str) -> list[str | None]:
+    """A column's text, with None where a value is missing."""
+    text = table.text(column)
+    known = {cell: None if cell.strip().lower() in _GAPS else cell.strip() for cell in set(text)}
+    cells = [known[cell] for cell in text]
+    for row in table.nones(column) if isinstance(table, Columns) else ():
+        cells[row] = None
+    return cells
+
+
+def holds_numbers(table: Table | Columns, column: str) -> bool:
+    """Whether most of the cells that are not missing are numbers."""
+    if (share := table.number_share(column)) > 0.5 or not share:
+        return share > 0.5
+    given = sum(cell.strip().lower() not in _NO_NUMBER for cell in table.text(column))
+    return share * len(table) > given / 2
+
+
+def numbers_of(table: Table | Columns, column: str) -> Floats:
+    """A column as numbers, with NaN where a value is missing. Any other cell is an error."""
+    if table.number_share(column) == 1:
+        return table.numbers(column)
+    values, text = table.cells_as_numbers(column), table.text(column)
+    for row in np.flatnonzero(~np.isfinite(values)).tolist():
+        if text[row].strip().lower() not in _NO_NUMBER:
+            raise InputError(
+                f"{table.where(row, column)}: {text[row][:40]!r} is not a number like 12 or 1.5; "
+                "correct it, or leave the cell empty"
+            )
+    return values
+
+
+def moment_of(cell: str) -> float | None:
+    """An ISO date or time in seconds since 1970; None for any other text."""
+    try:
+        moment = datetime.fromisoformat(cell + "-01" * (len(cell) == 7))
+    except ValueError:
+        return None
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
 
 
 def is_path(data: Any) -> bool:
@@ -179,11 +230,9 @@ def time_order(table: Table | Columns, column: str | None) -> Ints:
         return np.argsort(table.numbers(column), kind="stable")
     times = []
     for row, cell in enumerate(table.labels(column)):
-        try:
-            moment = datetime.fromisoformat(cell + "-01" * (len(cell) == 7))
-        except ValueError:
+        if (moment := moment_of(cell)) is None:
             raise InputError(
                 f"{table.where(row, column)}: {cell[:40]!r} is no number or date like 2024-12-31"
-            ) from None
-        times.append(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp())
+            )
+        times.append(moment)
     return np.argsort(times, kind="stable")

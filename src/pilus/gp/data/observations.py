@@ -132,7 +132,7 @@ def weigh_classes(observed: Observations, class_weight: Any) -> Observations:
         )
     if observed.y.min() == observed.y.max():
         raise InputError("the training rows hold one class only; at least 2 classes are needed")
-    if class_weight is None:
+    if class_weight is None or class_weight == "auto":
         return observed
     if class_weight == "balanced":
         if len(observed.y) < 2**14:

@@ -1,10 +1,7 @@
 """Just enough algebra to gather constants, so that a sum of scaled terms reads well.
 
 An expression is a `Sum` of products. A product is a sorted tuple of (atom, power), and an atom is
-("input", column), ("sum", Sum), or a function with its Sum and perhaps a guard.
-
-A guard holds a function's argument to where it is safe. It lies well outside the range that
-interval arithmetic gave, so it acts only on rows far from the training data.
+("input", column), ("sum", Sum), or a function with its Sum.
 """
 
 from __future__ import annotations
@@ -17,8 +14,6 @@ from pilus.gp.formula.formula import Builder, Formula, compute
 
 Atom = tuple[Any, ...]
 Product = tuple[tuple[Atom, int], ...]
-_FLOOR = 0.01
-_HEADROOM = 10.0
 
 
 class Sum(NamedTuple):
@@ -45,8 +40,8 @@ def combine(terms: Iterable[Sum], factors: Iterable[float], offset: float = 0.0)
     return Sum(offset, tuple(part for part in ordered if part[1]))
 
 
-def apply(name: str, arguments: Sequence[Sum], low: float, high: float) -> Sum:
-    """A genome's operation, whose last argument lies between `low` and `high`."""
+def apply(name: str, arguments: Sequence[Sum]) -> Sum:
+    """A genome's operation, on arguments that need none of its protection."""
     a, b = arguments[0], arguments[-1]
     if not a.parts and not b.parts:
         return number(float(compute(name, *(argument.constant for argument in arguments))))
@@ -59,17 +54,20 @@ def apply(name: str, arguments: Sequence[Sum], low: float, high: float) -> Sum:
     if name == "aq":
         return _times(a, _atom("hypot", combine([b], [-1 if b.parts[0][1] < 0 else 1]), power=-1))
     if name == "pexp":
-        return _atom("exp", a, high + _HEADROOM)
+        return _atom("exp", a)
     if name not in ("pdiv", "psqrt", "plog"):
         flip = -1.0 if a.parts[0][1] < 0 else 1.0  # sin and tanh are odd, and cos is even
         return _atom(name, combine([a], [flip]), factor=1.0 if name == "cos" else flip)
-    sign, scale = 1 if high > 0 else -1, abs(b.parts[0][1])
-    inner, floor = combine([b], [sign / scale]), _FLOOR * min(abs(low), abs(high)) / scale
+    scale = b.parts[0][1] if name == "pdiv" else abs(b.parts[0][1])
+    inner = combine([b], [1 / scale])
     if name == "pdiv":
-        return _times(a, _atom("max", inner, floor, power=-1, factor=sign / scale))
+        product = inner.parts[0][0]
+        if inner.constant or len(inner.parts) > 1:
+            product = ((("sum", inner), 1),)
+        return _times(a, Sum(0.0, ((tuple((atom, -power) for atom, power in product), 1 / scale),)))
     if name == "psqrt":
         return _atom("sqrt", inner, factor=scale**0.5)
-    return Sum(float(compute("log", scale)), _atom("log", inner, floor).parts)
+    return Sum(float(compute("log", scale)), _atom("log", inner).parts)
 
 
 def _atom(*atom: Any, power: int = 1, factor: float = 1.0) -> Sum:
@@ -92,7 +90,8 @@ def _times(a: Sum, b: Sum) -> Sum:
             product = ((("sum", Sum(side.constant / factor, parts)), 1),)
         powers.update(dict(product))
         total *= factor
-    return Sum(0.0, ((tuple(sorted(powers.items(), key=_order)), total),))
+    left = tuple(sorted((item for item in powers.items() if item[1]), key=_order))
+    return Sum(0.0, ((left, total),)) if left else number(total)
 
 
 def written(whole: Sum, names: Sequence[str], rounded: Callable[[float], float] = float) -> Formula:
@@ -100,16 +99,13 @@ def written(whole: Sum, names: Sequence[str], rounded: Callable[[float], float] 
     builder = Builder()
     apply, number = builder.apply, builder.number
 
-    def atom(kind: str, inner: Any, guard: float = 0.0) -> int:
+    def atom(kind: str, inner: Any) -> int:
         if kind == "input":
             return builder.input(inner)
         step = sum_(inner)
-        if kind in ("max", "log", "exp"):
-            step = apply("min" if kind == "exp" else "max", step, number(float(f"{guard:.2g}")))
         if kind == "hypot":
             return apply("sqrt", apply("+", apply("square", step), number(1)))
-        step = apply("abs", step) if kind == "sqrt" else step
-        return step if kind in ("sum", "max") else apply(kind, step)
+        return step if kind == "sum" else apply(kind, step)
 
     def product(items: Product, factor: float) -> int:
         above: list[int] = []

@@ -5,8 +5,10 @@ from __future__ import annotations
 import json
 import math
 import os
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -16,14 +18,23 @@ from pilus.errors import InputError
 from pilus.formats.atomic import write_text
 from pilus.formats.tables import Table
 from pilus.formats.text import read_text
-from pilus.gp.data.columns import Columns, is_path, lagged, open_columns, time_order
+from pilus.gp.data.columns import (
+    Columns,
+    cells_of,
+    is_path,
+    lagged,
+    numbers_of,
+    open_columns,
+    time_order,
+)
+from pilus.gp.data.derived import Derived
 from pilus.gp.data.losses import probabilities, winners
 from pilus.gp.data.observations import as_matrix
 from pilus.gp.formula.formula import ARITY, Formula
 from pilus.numerics.arrays import Array, Floats
 from pilus.version import __version__
 
-MODEL_FORMAT = 1
+MODEL_FORMAT = 2
 MAX_CHARACTERS = 2**27
 
 
@@ -34,11 +45,15 @@ class Model:
     Attributes
     ----------
     formulas
-        One, or for more than two classes one for each.
+        One; or one for each of several targets, or of more than two classes.
     target, classes
         The name of what is predicted, and its classes if it has any.
     lags, time
         For a series: the lags of the target that are the last inputs, and the column of time.
+    derived
+        The inputs that are made from a column of categories, dates or groups.
+    targets
+        The names of several targets, of which `target` is the first.
     """
 
     formulas: tuple[Formula, ...]
@@ -46,6 +61,8 @@ class Model:
     classes: tuple[Any, ...] = ()
     lags: tuple[int, ...] = ()
     time: str | None = None
+    derived: tuple[Derived, ...] = ()
+    targets: tuple[str, ...] = ()
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -58,7 +75,7 @@ class Model:
 
     @property
     def formula(self) -> Any:
-        """As text; a list, by class, for more than two classes. So too `sympy` and `latex`."""
+        """As text; a list where there are several. So too `sympy` and `latex`."""
         return self._each(str)
 
     def sympy(self) -> Any:
@@ -71,32 +88,59 @@ class Model:
         """The formulas' values as (formulas, rows).
 
         `data` is an array with the columns `names`; or a file, a data frame or a dict, of which
-        only the columns in use are needed. A series gives NaN for the rows that have no past.
+        only the columns in use are needed. A row gives NaN, and is named in a warning, if it is
+        outside a formula's domain or has a missing value or an unknown category. The rows of a
+        series that have no past give NaN too.
         """
         x, known = self._inputs(data)
-        outputs = np.array([formula(x) for formula in self.formulas])
+        outputs = self.on(x)
         outputs[:, ~known] = np.nan
+        if len(rows := np.flatnonzero(np.isnan(outputs).any(axis=0) & known)):
+            lines = isinstance(data, Table)
+            listed = ", ".join(map(str, (data.lines[rows] if lines else rows)[:10].tolist()))
+            warnings.warn(
+                f"no prediction for {len(rows):,} of {len(x):,} rows, which are outside the "
+                "formula's domain or have a missing value or an unknown category: "
+                f"{'lines' if lines else 'rows (from 0)'} {listed}{', ...' * (len(rows) > 10)}",
+                RuntimeWarning, stacklevel=3,
+            )  # fmt: skip
+        return outputs
+
+    def on(self, x: Floats) -> Floats:
+        """The formulas' values on an array of their inputs; NaN where one is not finite."""
+        outputs = np.array([formula(x) for formula in self.formulas])
+        outputs[np.isinf(outputs)] = np.nan
         return outputs
 
     def predict(self, data: Any) -> Array:
+        """A value for each row, or as (rows, targets); or a class, None where there is none."""
         outputs = self.outputs(data)
-        return np.array(self.classes)[winners(outputs)] if self.classes else outputs[0]
+        if self.classes:
+            return labelled(np.array(self.classes), outputs)
+        return outputs.T if self.targets else outputs[0]
 
     def predict_proba(self, data: Any) -> Floats:
         """Each class's probability, as (rows, classes)."""
         if not self.classes:
             raise InputError("a regression has no probabilities")
-        return probabilities(self.outputs(data).T)
+        return chances(self.outputs(data))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         record = {"format": MODEL_FORMAT, "version": __version__, "target": self.target}
-        more = {"inputs": self.names, "classes": self.classes, "lags": self.lags, "time": self.time}
+        more: dict[str, Any] = {
+            "inputs": self.names,
+            "classes": self.classes,
+            "lags": self.lags,
+            "time": self.time,
+        }
+        more |= {"derived": [each._asdict() for each in self.derived], "targets": self.targets}
         formulas = [{"text": str(formula)} | stored(formula) for formula in self.formulas]
         write_text(Path(path), json.dumps(record | more | {"formulas": formulas}) + "\n")
 
     def __repr__(self) -> str:
         if not self.classes:
-            return f"{self.target} = {self.formulas[0]}"
+            named = zip(self.targets or [self.target], self.formulas, strict=True)
+            return "\n".join(f"{target} = {formula}" for target, formula in named)
         pairs = zip(self.classes[-len(self.formulas) :], self.formulas, strict=True)
         return "\n".join(f"logit({self.target} = {label}) = {formula}" for label, formula in pairs)
 
@@ -113,13 +157,26 @@ class Model:
         table = data if isinstance(data, Table | Columns) else open_columns(data)
         x, known = np.zeros((len(self.names), len(table))).T, np.ones(len(table), np.bool_)
         plain = len(self.names) - len(self.lags)
-        for j in {j for formula in self.formulas for j in formula.used if j < plain}:
-            x[:, j] = table.numbers(self.names[j])
+        derived, cells = {each.name: each for each in self.derived}, cache(partial(cells_of, table))
+        for j in sorted({j for formula in self.formulas for j in formula.used if j < plain}):
+            made = derived.get(self.names[j])
+            x[:, j] = made.read(cells(made.column)) if made else numbers_of(table, self.names[j])
         if self.lags:
             rows = time_order(table, self.time)
-            x[rows, plain:] = lagged(table.numbers(self.target)[rows], self.lags, pad=True)[0]
+            x[rows, plain:] = lagged(numbers_of(table, self.target)[rows], self.lags, pad=True)[0]
             known[rows[: max(self.lags)]] = False
         return x, known
+
+
+def labelled(classes: Array, outputs: Floats) -> Array:
+    """The class that each row's logits choose; None where they are undefined."""
+    labels, undefined = classes[winners(outputs)], np.isnan(outputs).any(axis=0)
+    return np.where(undefined, np.array(None), labels) if undefined.any() else labels
+
+
+def chances(outputs: Floats) -> Floats:
+    """The probabilities as (rows, classes); NaN where the logits are undefined."""
+    return np.where(np.isnan(outputs).any(axis=0)[:, None], np.nan, probabilities(outputs.T))
 
 
 def load_model(path: str | os.PathLike[str]) -> Model:
@@ -135,15 +192,21 @@ def load_model(path: str | os.PathLike[str]) -> Model:
     try:
         names, classes, lags = (tuple(record[key]) for key in ("inputs", "classes", "lags"))
         formulas = tuple(restored(entry, names) for entry in record["formulas"])
-        texts = (*names, record["target"], record["time"] or "")
+        derived = tuple(Derived(**entry) for entry in record.get("derived", ()))
+        targets = tuple(record.get("targets", ()))
+        texts = (*names, *targets, record["target"], record["time"] or "")
+        for each in derived:
+            texts += each.name, each.column, each.origin or "", *(each.values or ())
+            if not all(map(math.isfinite, dict(each.values or {}).values())):
+                raise ValueError(f"the values of {each.name} are not numbers")
         sound = all(isinstance(text, str) for text in texts) and len(lags) <= len(names)
         sound &= all(isinstance(lag, int) and lag > 0 for lag in lags) and len(classes) != 1
         sound &= all(isinstance(label, str | int | float) for label in classes)
-        if not sound or len(formulas) != (len(classes) if len(classes) > 2 else 1):
+        if not sound or len(formulas) != (len(classes) if len(classes) > 2 else len(targets) or 1):
             raise ValueError("its parts do not fit together")
     except (ValueError, LookupError, TypeError, OverflowError) as error:
         raise InputError(f"{file} is no model of Pilus, or is damaged: {error!r}") from None
-    return Model(formulas, record["target"], classes, lags, record["time"])
+    return Model(formulas, record["target"], classes, lags, record["time"], derived, targets)
 
 
 def read_record(file: Path) -> Any:

@@ -34,7 +34,7 @@ ARITHMETICS = {
     "tinygp": _FLOATS | {"/": TINY_DIV},
     "bytes": {"+": BYTE_ADD, "-": BYTE_SUB, "*": BYTE_MUL, "/": BYTE_DIV},
 }
-_WORDS = {"add": "+", "sub": "-", "mul": "*", "div": "/"}
+_WORDS = {"add": "+", "sub": "-", "mul": "*", "div": "/", "^": "pow", "**": "pow"}
 LANES = 64
 """Rows are padded to a multiple of this, so that no loop has a tail."""
 
@@ -42,12 +42,17 @@ _F = np.float32
 _U = np.uint64
 
 
+def function_names(functions: str | Sequence[str]) -> list[str]:
+    """From a list, or from text with commas or spaces."""
+    given = functions.replace(",", " ").split() if isinstance(functions, str) else list(functions)
+    return [_WORDS.get(name, name) for name in given]
+
+
 def symbols_of(functions: str | Sequence[str], arithmetic: str = "floats") -> Ints:
-    """The symbols of some named functions: a list, or text with commas or spaces."""
+    """The symbols of some named functions."""
     check_option("arithmetic", arithmetic, ARITHMETICS)
     known = ARITHMETICS[arithmetic]
-    given = functions.replace(",", " ").split() if isinstance(functions, str) else list(functions)
-    names = [_WORDS.get(name, name) for name in given]
+    names = function_names(functions)
     for name in names or [""]:
         check_option(f"a function on {arithmetic}", name, known)
     return np.array(sorted({known[name] for name in names}), np.int64)

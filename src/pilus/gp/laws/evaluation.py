@@ -8,8 +8,26 @@ from typing import NamedTuple
 import numpy as np
 
 from pilus.gp.laws.nodes import (
-    ABS, ARGUMENT, ASIN, ATAN, COS, EXP, FIXED, FREE, INPUT, KIND, LOG, PARENT, READ, SIN, SOURCE,
-    STATE, SUM, TANH, TERM, VALUE,
+    ABS,
+    ARGUMENT,
+    ASIN,
+    ATAN,
+    COS,
+    EXP,
+    FIXED,
+    FREE,
+    INPUT,
+    KIND,
+    LOG,
+    PARENT,
+    READ,
+    SIN,
+    SOURCE,
+    STATE,
+    SUM,
+    TANH,
+    TERM,
+    VALUE,
 )  # fmt: skip
 from pilus.numerics.arrays import Floats
 from pilus.numerics.jit import kernel

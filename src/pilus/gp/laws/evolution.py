@@ -95,7 +95,9 @@ class Colony:
             trees += [release(mate.copy(), grammar.positive, random.random() < 0.5)] * given
             born = []
             for tree in filter(None, trees):
-                noise = parent.noise if random.random() < 0.85 else random.randrange(len(sample.rows))
+                noise = (
+                    parent.noise if random.random() < 0.85 else random.randrange(len(sample.rows))
+                )
                 worth = sample.count if random.random() < 0.6 else min(sample.count, 24)
                 if law := sample.fit(tree, noise, worth, parent.error + (3 if given else 0.7)):
                     born.append(law)
@@ -147,10 +149,10 @@ class Colony:
         for place in ranks.argsort(kind="stable").tolist():
             law = pool[place]
             # Laws of one error are one law, and many of one shape would crowd out the others.
-            if (twin := alike.get(key := round(law.error * 2000))) is not None:
-                if costs[twin] <= law.cost + 1e-9:
-                    uses[twin] = max(uses[twin], uses[place])
-                    continue
+            twin = alike.get(key := round(law.error * 2000))
+            if twin is not None and costs[twin] <= law.cost + 1e-9:
+                uses[twin] = max(uses[twin], uses[place])
+                continue
             shape = law.table[:, [KIND, PARENT]].tobytes()
             shapes[shape] = shapes.get(shape, 0) + 1
             if shapes[shape] <= _PER_SHAPE and len(kept) < SIZE:

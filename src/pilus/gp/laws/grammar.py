@@ -7,8 +7,26 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from pilus.gp.laws.nodes import (
-    ABS, ARGUMENT, CALL, FREE, GIVEN, INPUT, KIND, PARENT, READ, SOURCE, STATE, SUM, TERM, VALUE,
-    Macro, Node, applied, call, term,
+    ABS,
+    ARGUMENT,
+    CALL,
+    FREE,
+    GIVEN,
+    INPUT,
+    KIND,
+    PARENT,
+    READ,
+    SOURCE,
+    STATE,
+    SUM,
+    TERM,
+    VALUE,
+    Macro,
+    Node,
+    applied,
+    call,
+    table_of,
+    term,
 )  # fmt: skip
 from pilus.numerics.arrays import Floats
 
@@ -54,31 +72,44 @@ class Grammar:
             return [(law, self.columns)]
         return list(zip(law.children[0].children[0].children, self.parts, strict=True))
 
-    def impose(self, law: Node, table: Floats) -> Floats | None:
+    def is_pure(self, part: Node) -> bool:
+        """Whether a term has no dimension, and its own parts agree."""
+        if self.dimensions is None:
+            return True
+        table = table_of(applied(SUM, part))
+        rules = self._rules(table, 0 * self.dimensions[-1])
+        return not np.abs(rules[:, :-1] @ table[:, VALUE]).max(initial=0) > 1e-9
+
+    def impose(self, table: Floats, centres: Floats) -> Floats | None:
         """Move the free exponents to where the units agree, and give the equations that keep them
-        there; or None if they cannot."""
+        there; or None if they cannot. `centres` are the logarithms of the inputs' usual sizes."""
         if self.parts is not None:
             table[1:3, STATE] = 0
         if self.dimensions is None:
             return np.empty((0, len(table) + 1))
-        rules = self._rules(table)
+        rules = self._rules(table, self.dimensions[-1])
         free = np.flatnonzero((table[:, STATE] == FREE) & (table[:, KIND] == INPUT))
         missed = rules[:, -1] - rules[:, :-1] @ table[:, VALUE]
         if np.abs(missed).max(initial=0) < 1e-9:
             return rules
         step = np.linalg.lstsq(rules[:, free], missed)[0]
         table[free, VALUE] += step
+        owners, columns = table[free, PARENT].astype(int), table[free, SOURCE].astype(int)
+        np.multiply.at(table[:, VALUE], owners, np.exp(-step * centres[columns]))
         return rules if np.abs(rules[:, free] @ step - missed).max() < 1e-9 else None
 
     def allows(self, law: Node, table: Floats) -> bool:
         """Whether a fitted law keeps to the functions, the template and the units."""
         if self.parts is not None:
-            if len(law.children) != 1 or law.children[0].value != 1 or table[2, KIND] != CALL:
+            shape = [(f.kind, f.source, f.value) for t in law.children for f in t.children]
+            if shape != [(CALL, len(self.macros) - 1, 1)] or [t.value for t in law.children] != [1]:
                 return False
             for part, columns in self.open_parts(law):
                 if any(n.kind == INPUT and n.source not in columns for n in part.walk()):
                     return False
         own = table[table[:, STATE] != GIVEN]
+        if self.parts is None and not {*own[own[:, KIND] == INPUT, SOURCE]} <= {*self.columns}:
+            return False
         if not {kind for kind in own[:, KIND].tolist() if kind > SUM} <= set(self.functions):
             return False
         if not (self.real and self.negative):
@@ -89,10 +120,10 @@ class Grammar:
                 return False
         if self.dimensions is None:
             return True
-        rules = self._rules(table.copy())
+        rules = self._rules(table, self.dimensions[-1])
         return bool(np.abs(rules[:, -1] - rules[:, :-1] @ table[:, VALUE]).max(initial=0) < 1e-6)
 
-    def _rules(self, table: Floats) -> Floats:
+    def _rules(self, table: Floats, whole: Floats) -> Floats:
         """The terms of a sum have one dimension, that of a function's argument is none, and the
         whole has the target's. Given the brackets' exponents, that is linear in the inputs'."""
         assert self.dimensions is not None
@@ -104,7 +135,7 @@ class Grammar:
             if kind == INPUT:
                 of[parent, :, i] = self.dimensions[source]
             elif kind == TERM and not parent:
-                of[i, :, -1] = self.dimensions[-1]
+                of[i, :, -1] = whole
                 rules.append(of[i])
             elif kind == TERM and SUM < rows[parent][KIND] < ABS:
                 rules.append(of[i])

@@ -8,7 +8,17 @@ from fractions import Fraction
 import numpy as np
 
 from pilus.gp.laws.nodes import (
-    ARGUMENT, ASIN, FIXED, FREE, GIVEN, INPUT, KIND, STATE, SUM, TERM, VALUE,
+    ARGUMENT,
+    ASIN,
+    FIXED,
+    FREE,
+    GIVEN,
+    INPUT,
+    KIND,
+    STATE,
+    SUM,
+    TERM,
+    VALUE,
 )  # fmt: skip
 from pilus.numerics.arrays import Floats
 from pilus.numerics.jit import kernel
@@ -64,6 +74,11 @@ def length(table: Floats, fitted: float) -> float:
                 break
         total += cost + node_cost(table[i, KIND])
     return total
+
+
+def is_simple(value: float) -> bool:
+    """Whether a number in a written formula is one of those that constants snap to."""
+    return value == 0 or abs(value) in _COEFFICIENTS or abs(value) in _EXPONENTS
 
 
 def exponent_cost(value: float) -> float:

@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pilus.gp.laws.grammar import Grammar
 from pilus.gp.laws.lengths import exponent_cost
-from pilus.gp.laws.nodes import SIN, SUM, Node, applied, power, term
+from pilus.gp.laws.nodes import COS, SIN, SUM, Node, applied, power, term
 from pilus.numerics.arrays import Array, Flags, Floats
 
 _QUOTA = 300
@@ -53,6 +54,23 @@ def _products(columns: int, count: int, exponents: Sequence[Sequence[float]]) ->
     return list(dict.fromkeys(tuple(zip(*pair, strict=True)) for pair in chosen))
 
 
+def _pure_products(grammar: Grammar) -> list[_Powers]:
+    """With units: the simplest products of any number of inputs that have no dimension."""
+    if grammar.dimensions is None or (count := len(grammar.dimensions) - 1) > 11:
+        return []
+    reach = 2 if count < 8 else 1
+    rows = np.indices([2 * reach + 1] * count).reshape(count, -1).T - reach
+    rows = rows[~(rows @ grammar.dimensions[:-1]).any(axis=1)]
+    rows = rows[np.abs(rows).sum(axis=1).argsort(kind="stable")[1:_QUOTA]]
+    return [tuple((j, e) for j, e in enumerate(row) if e) for row in rows.tolist()]
+
+
+def pure(library: Library, grammar: Grammar) -> Library:
+    """The entries that have no dimension."""
+    kept = [k for k, each in enumerate(library.terms) if grammar.is_pure(each)]
+    return Library([library.terms[k] for k in kept], *(array[kept] for array in library[1:]))
+
+
 def _signs(count: int, *sizes: float) -> list[tuple[float, ...]]:
     return list(product([sign * size for size in sizes for sign in (1, -1)], repeat=count))
 
@@ -89,15 +107,15 @@ def _library(entries: list[tuple[list[Node], Floats, float]], inputs: Floats) ->
 
 
 @np.errstate(all="ignore")
-def powers(inputs: Floats, halves: bool) -> Library:
+def powers(inputs: Floats, grammar: Grammar) -> Library:
     """Products of up to five inputs with small exponents, and squared differences."""
     shapes = [
-        (1, _signs(1, 1, 2, 3, 0.5) if halves else _signs(1, 1, 2, 3)), (2, _signs(2, 1)),
+        (1, _signs(1, 1, 2, 3, 0.5) if grammar.halves else _signs(1, 1, 2, 3)), (2, _signs(2, 1)),
         (2, [row for row in _signs(2, 1, 2) if row not in _signs(2, 1)]),
         (3, _signs(3, 1)), (3, _signs(3, 2)), (4, _signs(4, 1)), (5, _signs(5, 1)),
     ]  # fmt: skip
     products = [(), *(each for shape in shapes for each in _products(len(inputs), *shape))]
-    entries = [_entry(inputs, each) for each in products]
+    entries = [_entry(inputs, each) for each in dict.fromkeys(products + _pure_products(grammar))]
     below = [(), *(((column, -2),) for column in range(len(inputs)) if len(inputs) < 6)]
     for (terms, values), others in product(_differences(inputs), below):
         factors, scale, cost = _entry(inputs, others)
@@ -106,18 +124,19 @@ def powers(inputs: Floats, halves: bool) -> Library:
 
 
 @np.errstate(all="ignore")
-def waves(inputs: Floats, kinds: Sequence[int]) -> Library:
+def waves(inputs: Floats, grammar: Grammar) -> Library:
     """Sines and cosines: of simple multiples of products and differences, and of each input at
     every frequency that the rows can show."""
     rows, angles = inputs.shape[1], list[tuple[list[Node], Floats, float]]()
     shapes = [(1, _signs(1, 1)), (2, _signs(2, 1)), (3, _signs(3, 1)[:-1] * (len(inputs) < 7))]
-    for each in (each for shape in shapes for each in _products(len(inputs), *shape)):
+    products = [each for shape in shapes for each in _products(len(inputs), *shape)]
+    for each in dict.fromkeys(products + _pure_products(grammar)[:40]):
         factors, values, cost = _entry(inputs, each)
         angles.append(([term(1, *factors)], values, cost))
     angles += [(terms, values, 5.0) for terms, values in _differences(inputs)]
-    entries = []
+    entries, kinds = [], [kind for kind in (SIN, COS) if kind in grammar.functions]
     for place, (terms, values, cost) in enumerate(angles[:400]):
-        if not 0 < (span := np.ptp(values)) < np.inf:
+        if not 0 < (span := np.ptp(values)) < np.inf or not grammar.is_pure(terms[0]):
             continue
         rates = {1: 0.0, 2: 1.5, 0.5: 1.5, math.pi: 3, 2 * math.pi: 3, 4 * math.pi: 4}
         if place < 2 * len(inputs) <= 16 and place % 2 == 0:

@@ -11,8 +11,26 @@ import numpy as np
 from pilus.gp.laws.evaluation import backward, forward, workspace
 from pilus.gp.laws.library import Library
 from pilus.gp.laws.nodes import (
-    ARGUMENT, ASIN, CALL, COS, EXP, FREE, GIVEN, INPUT, KIND, LOG, SIN, STATE, SUM, TERM, Node,
-    applied, call, power, term, tree_of,
+    ARGUMENT,
+    ASIN,
+    CALL,
+    COS,
+    EXP,
+    FREE,
+    GIVEN,
+    INPUT,
+    KIND,
+    LOG,
+    SIN,
+    STATE,
+    SUM,
+    TERM,
+    Node,
+    applied,
+    call,
+    power,
+    term,
+    tree_of,
 )  # fmt: skip
 from pilus.gp.laws.problem import Law, Sample
 from pilus.numerics.arrays import Floats
@@ -83,7 +101,9 @@ class Breeder:
 
     def _pick(self, site: Node, wavy: bool = False) -> tuple[Node, float, Floats]:
         """An entry of the library that would help at a site: its term, coefficient and values."""
-        library: Library = self.sample.waves if wavy else self.sample.powers
+        library: Library = self.sample.waves if wavy else self.sample.ratios
+        if not wavy and site.kind in (SUM, ARGUMENT):
+            library = self.sample.powers
         if (site.row, wavy) not in self.screened:
             pull, allowed = self.work.pull[site.row], self.columns[id(site)]
             known = self.slopes
@@ -107,7 +127,7 @@ class Breeder:
 
     def _piece(self, site: Node) -> tuple[Node, Floats]:
         """A product for the inside of a function: screened, random, or an inner term."""
-        draw, library = self.random.random(), self.sample.powers
+        draw, library = self.random.random(), self.sample.ratios
         inner = [t for t in self.terms if t.children and self.above[id(t)] is not self.tree]
         if draw < 0.2 and inner:
             chosen = self.random.choice(inner)
@@ -157,7 +177,9 @@ class Breeder:
         piece, coefficient, values = self._pick(site, random.random() < 0.1)
         self._loosen(piece, site, 0.6)
         if EXP in self.grammar.functions and random.random() < 0.2:
-            piece.value = math.copysign(min(abs(coefficient), 5 / np.abs(values).max()), coefficient)
+            piece.value = math.copysign(
+                min(abs(coefficient), 5 / np.abs(values).max()), coefficient
+            )
             site.children.append(applied(EXP, piece))
         else:
             exponent = random.choice(_BRACKET_POWERS)
@@ -267,7 +289,9 @@ class Breeder:
                 factor.free = not rounded
                 owner = self.above[id(factor)]
                 if added.children and random.random() < 0.5:
-                    owner.children = [f for f in owner.children if f.kind != INPUT or f.source != other]
+                    owner.children = [
+                        f for f in owner.children if f.kind != INPUT or f.source != other
+                    ]
                 self._loosen(owner, owner, 0.5)
         return True
 

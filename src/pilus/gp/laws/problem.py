@@ -12,14 +12,14 @@ from pilus.gp.data.observations import Observations
 from pilus.gp.laws.evaluation import LOG_OF_ZERO, Rows, forward, workspace
 from pilus.gp.laws.grammar import Grammar
 from pilus.gp.laws.lengths import fitted_cost, length
-from pilus.gp.laws.library import Library, powers, waves
-from pilus.gp.laws.nodes import COS, SIN, Node, table_of, tree_of
+from pilus.gp.laws.library import Library, powers, pure, waves
+from pilus.gp.laws.nodes import INPUT, KIND, SOURCE, Node, table_of, tree_of
 from pilus.gp.laws.tidying import factored, tidy
 from pilus.gp.laws.tuning import Orders, tune
-from pilus.numerics.arrays import Floats
+from pilus.numerics.arrays import Floats, Ints
 
 ABSOLUTE, RELATIVE = range(2)
-FEW_ROWS, MANY_ROWS = 128, 2048
+FEW_ROWS, MANY_ROWS, FINAL_ROWS = 128, 1024, 2**14
 MAX_NODES = 64
 ROUNDING = 1e-11
 """An error below this share of the target's usual size is that of float64."""
@@ -50,11 +50,15 @@ class Sample:
 
     def __init__(self, observed: Observations, grammar: Grammar, knee: float, usual: float) -> None:
         self.observed, self.grammar, self.count = observed, grammar, len(observed.y)
-        self.fitted = fitted_cost(self.count)
-        self.usual = usual
+        self.fitted, self._nearest = fitted_cost(self.count), dict[tuple[int, ...], Ints]()
+        self.usual, self.spread = usual, float(observed.y.std())
+        logs = np.log(observed.weights)
+        self.shift = math.log(np.exp(logs - logs.mean()).mean()) / 2
+        """By how much `Law.error` exceeds the logarithm of the weighted RMS error."""
         inputs, y = np.ascontiguousarray(observed.x.T), np.ascontiguousarray(observed.y)
         with np.errstate(all="ignore"):
             logs = np.where(inputs == 0, LOG_OF_ZERO, np.log(inputs))
+            self.centres = np.log(np.abs(inputs).mean(axis=1) + 1e-300)
         roots = np.sqrt(observed.weights / np.exp(np.log(observed.weights).mean()) / self.count)
         self.rows = [Rows(inputs, logs, y, roots / usual, 0.0)]
         if knee:
@@ -63,12 +67,21 @@ class Sample:
 
     @cached_property
     def powers(self) -> Library:
-        return powers(self.rows[0].inputs, self.grammar.halves)
+        return powers(self.rows[0].inputs, self.grammar)
+
+    @cached_property
+    def ratios(self) -> Library:
+        """The products that have no dimension."""
+        return self.powers if self.grammar.dimensions is None else pure(self.powers, self.grammar)
 
     @cached_property
     def waves(self) -> Library:
-        kinds = [kind for kind in (SIN, COS) if kind in self.grammar.functions]
-        return waves(self.rows[0].inputs, kinds)
+        return waves(self.rows[0].inputs, self.grammar)
+
+    def scale(self, noise: int) -> float:
+        """The part of `Law.error` that comes from the weights and the model of the noise."""
+        sizes = np.hypot(self.observed.y, self.rows[noise].knee) if noise else 1.0
+        return float(np.log(sizes / np.sqrt(self.observed.weights)).mean())
 
     def score(self, law: Law) -> float:
         """The description length of the law and of the rows given the law."""
@@ -86,6 +99,14 @@ class Sample:
         """A law to breed from while none is allowed."""
         return Law(table_of(tree, self.grammar.macros), noise, math.log(self.usual) + 50, 0.0)
 
+    def settle(self, table: Floats, noise: int) -> float:
+        """Tune a table's free numbers in place, with no snapping; the error as a `Law` has it."""
+        if (rules := self.grammar.impose(table, self.centres)) is None:
+            return math.inf
+        orders = Orders(rules, 30, 0.0, self.fitted, ROUNDING**2, math.inf)
+        error = tune(table, self.rows[noise], workspace(len(table), self.count), orders)
+        return math.log(self.usual) + math.log(error + ROUNDING**2) / 2
+
     def fit(
         self, tree: Node, noise: int, worth: float | None = None, hopeless: float = math.inf,
         iterations: int = 30,
@@ -96,7 +117,7 @@ class Sample:
         """
         grammar = self.grammar
         table = table_of(tree, grammar.macros)
-        if len(table) > 2 * MAX_NODES or (rules := grammar.impose(tree, table)) is None:
+        if len(table) > 2 * MAX_NODES or (rules := grammar.impose(table, self.centres)) is None:
             return None
         limit = math.exp(2 * min(hopeless - math.log(self.usual), 300))
         worth = float(self.count if worth is None else worth)
@@ -122,13 +143,15 @@ class Sample:
         error = math.log(self.usual) + math.log(error + ROUNDING**2) / 2
         return Law(table, noise, error, costs[best])
 
-    @cached_property
-    def _neighbours(self) -> np.ndarray:
+    def _neighbours(self, columns: tuple[int, ...]) -> Ints:
+        """Each row's three nearest, by the ranks of some columns."""
         from scipy.spatial import KDTree
 
-        ranks = self.observed.x.argsort(axis=0, kind="stable").argsort(axis=0)
-        ranks = ranks * (np.ptp(self.observed.x, axis=0) > 0)
-        return np.asarray(KDTree(ranks).query(ranks, min(4, self.count))[1][:, 1:])
+        x = self.observed.x[:, list(columns)]
+        ranks = np.column_stack([np.searchsorted(np.sort(column), column) for column in x.T])
+        nearest = KDTree(ranks).query(ranks, 4)[1]
+        itself = nearest == np.arange(self.count)[:, None]
+        return np.asarray(np.where(itself, nearest[:, -1:], nearest)[:, :-1])
 
     def looks_like_noise(self, law: Law) -> bool:
         """Whether the law's residuals tell nothing of those of the nearest rows."""
@@ -136,25 +159,39 @@ class Sample:
             return True
         residuals = self.residuals(law)
         ranks = residuals.argsort().argsort() - (self.count - 1) / 2
-        likeness = ranks @ ranks[self._neighbours].mean(axis=1) / (ranks @ ranks)
-        return bool(likeness < 2.2 / math.sqrt(self.count))
+        used = law.table[law.table[:, KIND] == INPUT, SOURCE].astype(int).tolist()
+        for columns in filter(None, [tuple(sorted(set(used))), tuple(self.grammar.columns[:30])]):
+            if columns not in self._nearest:
+                self._nearest[columns] = self._neighbours(columns)
+            likeness = ranks @ ranks[self._nearest[columns]].mean(axis=1) / (ranks @ ranks)
+            if likeness > 2.2 / math.sqrt(self.count):
+                return False
+        return True
 
 
 class Problem:
     """One target: `few` rows to search on, and `many` to judge by."""
 
-    def __init__(self, observed: Observations, grammar: Grammar) -> None:
+    def __init__(self, observed: Observations, grammar: Grammar, relative: bool = True) -> None:
         self.grammar = grammar
         many = _spread(observed, MANY_ROWS)
         sizes = np.abs(many.y[many.y != 0]) if many.y.any() else np.ones(1)
         usual = float(np.exp(np.log(sizes).mean()))
         one_sign = (many.y > 0).all() or (many.y < 0).all()
         knee = float(sizes.min() / 30 if one_sign else np.quantile(sizes, 0.1))
-        # Weights that are not counts of rows state the noise already.
-        knee = 0.0 if (observed.weights % 1).any() else max(knee, 1e-140 * sizes.max())
+        knee = max(knee, 1e-140 * sizes.max()) if relative else 0.0
+        self._knee = knee
+        self._whole: Sample | None = None
         self.many = Sample(many, grammar, knee, usual)
         few = _spread(many, FEW_ROWS)
         self.few = self.many if few is many else Sample(few, grammar, knee, usual)
+
+    def whole(self, observed: Observations) -> Sample:
+        """The rows of the final fit, given all that there are."""
+        if self._whole is None and len(observed.y) > self.many.count:
+            rows = _spread(observed, FINAL_ROWS)
+            self._whole = Sample(rows, self.grammar, self._knee, self.many.usual)
+        return self._whole or self.many
 
 
 def _spread(observed: Observations, count: int) -> Observations:

@@ -7,8 +7,23 @@ from typing import Any
 
 from pilus.gp.laws.lengths import exponent_cost
 from pilus.gp.laws.nodes import (
-    ABS, ASIN, ATAN, CALL, COS, EXP, FUNCTIONS, INPUT, LOG, READ, SIN, SUM, TANH, Node, applied,
-    power, term,
+    ABS,
+    ASIN,
+    ATAN,
+    CALL,
+    COS,
+    EXP,
+    FUNCTIONS,
+    INPUT,
+    LOG,
+    READ,
+    SIN,
+    SUM,
+    TANH,
+    Node,
+    applied,
+    power,
+    term,
 )  # fmt: skip
 
 _ON_NUMBERS = {kind: getattr(math, name, abs) for name, kind in FUNCTIONS.items()}
@@ -82,7 +97,18 @@ def _tidy_function(factor: Node, positive: frozenset[int]) -> tuple[float, list[
     if kind == SUM:
         return _take_out(factor, positive)
     if kind == LOG:
-        return 1.0, []
+        inner = terms[0].children
+        if (
+            len(terms) > 1
+            or exponent % 1
+            or any(f.kind != INPUT or f.source not in positive for f in inner)
+        ):
+            return 1.0, []
+        scale = min(abs(f.value) for f in inner)  # log(x**0.4) is 0.4*log(x)
+        terms[0].value = math.pow(terms[0].value, 1 / scale)
+        for each in inner:
+            each.value /= scale
+        return math.pow(scale, exponent), []
     sign = 1.0
     terms.sort(key=lambda each: not each.children)
     if terms[0].value < 0 and (exponent % 1 == 0 or kind in (COS, ABS)):
@@ -144,7 +170,6 @@ def factored(law: Node, positive: frozenset[int]) -> Node:
     """A copy in which the terms of each sum stand in one bracket, with what they share outside."""
     law = law.copy()
     for node in law.walk():
-        if node.kind > SUM or node is law:
-            if len(node.children) > 1:
-                node.children = [term(1.0, applied(SUM, *node.children))]
+        if (node.kind > SUM or node is law) and len(node.children) > 1:
+            node.children = [term(1.0, applied(SUM, *node.children))]
     return tidy(law, positive)

@@ -10,7 +10,19 @@ from typing import Any
 from pilus.errors import InputError
 from pilus.gp.formula.formula import Builder, Formula
 from pilus.gp.laws.nodes import (
-    CALL, EXP, FUNCTIONS, INPUT, LOG, READ, SUM, Macro, Node, applied, call, power, term,
+    CALL,
+    EXP,
+    FUNCTIONS,
+    INPUT,
+    LOG,
+    READ,
+    SUM,
+    Macro,
+    Node,
+    applied,
+    call,
+    power,
+    term,
 )  # fmt: skip
 
 _NAMES = {kind: name for name, kind in FUNCTIONS.items()}
@@ -28,17 +40,22 @@ def as_ratio(value: float) -> tuple[float, float, int]:
     for turns in 0, 1, -1, 2, -2:
         rest = value / math.pi**turns
         ratio = Fraction(rest).limit_denominator(200 if turns else 16)
-        if 0 < ratio.numerator < 100 and math.isclose(ratio, rest, rel_tol=1e-10):
-            decimal = not turns and ratio.numerator > 3 and 1000 % ratio.denominator == 0
+        if 0 < ratio.numerator < (100 if turns else 10) and math.isclose(
+            ratio, rest, rel_tol=1e-10
+        ):
+            decimal = not turns and ratio.numerator > 1 and ratio.denominator in (2, 5, 10)
             return (value, 1, 0) if decimal else (ratio.numerator, ratio.denominator, turns)
     return value, 1, 0
 
 
 def formula_of(
-    law: Node, names: Sequence[str], macros: Sequence[Macro], named: Mapping[int, int] = {}
+    law: Node,
+    names: Sequence[str],
+    macros: Sequence[Macro],
+    inputs: Mapping[int, int] | None = None,
 ) -> Formula:
-    """The law written out. The number of a node whose row is in `named` is that input."""
-    builder = Builder()
+    """The law written out. The number of a node whose row is in `inputs` is that input."""
+    builder, named = Builder(), inputs or {}
     apply, number = builder.apply, builder.number
 
     def raised(base: int, exponent: float) -> int:
@@ -46,7 +63,9 @@ def formula_of(
             return base if exponent == 1 else apply("square" if exponent == 2 else "sqrt", base)
         top, bottom, turns = as_ratio(exponent)
         third = bottom % 3 == 0 and not turns
-        return apply("pow", base, apply("/", number(top), number(bottom)) if third else number(exponent))
+        return apply(
+            "pow", base, apply("/", number(top), number(bottom)) if third else number(exponent)
+        )
 
     def base_of(factor: Node, given: list[int]) -> int:
         if factor.kind in (INPUT, READ):
@@ -66,7 +85,7 @@ def formula_of(
             sides[0].append(builder.input(named[part.row]))
         if turns:
             sides[turns < 0].append(raised(number(math.pi), abs(turns)))
-        for factor in part.children:
+        for factor in (f for f in part.children if f.value):
             base = base_of(factor, given)
             if factor.row in named:
                 sides[0].append(apply("pow", base, builder.input(named[factor.row])))
@@ -85,7 +104,9 @@ def formula_of(
         def minus(part: Node) -> bool:
             return part.value < 0 and part.row not in named
 
-        parts = sorted(node.children, key=lambda part: (minus(part), not part.children))
+        parts = sorted(
+            (t for t in node.children if t.value), key=lambda part: (minus(part), not part.children)
+        )
         if not parts:
             return number(0)
         step = product(parts[0], given, -1 if minus(parts[0]) else 1)
@@ -100,10 +121,10 @@ def law_of(formula: Formula, leaves: Sequence[Node] | None = None) -> Node:
     """A formula as a law, not yet tidy. Its inputs are columns, or else these factors."""
 
     def factor(terms: list[Node], exponent: float = 1.0) -> list[Node]:
-        if len(terms) == 1 and terms[0].value == 1 and len(terms[0].children) == 1:
-            if (only := terms[0].children[0].copy()).value == 1:
-                only.value = exponent
-                return [only]
+        if [[t.value, *(f.value for f in t.children)] for t in terms] == [[1, 1]]:
+            only = terms[0].children[0].copy()
+            only.value = exponent
+            return [only]
         return [applied(SUM, *(each.copy() for each in terms), exponent=exponent)]
 
     def plain(name: str, *given: Any) -> list[Node]:

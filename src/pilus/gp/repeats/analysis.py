@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from pilus.errors import InputError, check_memory
+from pilus.gp.data.columns import cells_of, holds_numbers, numbers_of, open_columns
 from pilus.gp.data.dataset import load
 from pilus.gp.data.observations import Observations
 from pilus.gp.formula.formula import Formula, reads
@@ -128,13 +129,19 @@ def _rows(model: Model, options: RepeatsOptions) -> Observations:
     named = y is None or isinstance(y, str)
     if not named and hasattr(data, "columns") and set(model.names) <= set(data.columns):
         data = np.asarray(data[list(model.names)])
+    if model.derived and named:
+        table = open_columns(data, options)
+        texts = {name: table.text(name) for name in table.names}
+        numbers = {name: numbers_of(table, name) for name in texts if holds_numbers(table, name)}
+        data = texts | numbers | {d.name: d.read(cells_of(table, d.column)) for d in model.derived}
+    target = model.targets[output] if model.targets else model.target
     choice = FitOptions(
-        data, model.target or None if y is None else y,
+        data, target or None if y is None else y,
         task=kind, columns=model.names[: len(model.names) - len(model.lags) * named],
         class_weight=None, holdout=options.holdout, time=model.time if named else None,
         lags=model.lags if named else (), sheet=options.sheet, decimal=options.decimal,
     )  # fmt: skip
-    observed = load(choice).train
+    observed = load(choice)[0].train
     if model.classes and tuple(observed.classes) != model.classes:
         raise InputError(
             f"the rows have the classes {observed.classes}, and the model {model.classes}"

@@ -2,22 +2,25 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from matplotlib import colormaps
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
 from pilus.errors import check_option
 from pilus.gp.formula.formula import reads
-from pilus.gp.repeats.structure import labels
+from pilus.gp.repeats.structure import LEAST, families, labels, numbered
 from pilus.numerics.arrays import Array, Floats
 from pilus.report.page import Section, new_axes, render_page, style
 
 if TYPE_CHECKING:
     from pilus.gp.repeats.result import Repeats
 
-LABELLED = 70
+LABELLED, _KEYED = 70, 10
+_COLOURS = [colormaps["tab20"](k) for k in (*range(0, 20, 2), *range(1, 20, 2)) if k // 2 != 7]
 _MEASURES = {
     "subtree": ("Repeated subtrees", "nodes in the largest repeat", 7),
     "fragment": ("Repeated fragments", "nodes in the largest repeat", 11),
@@ -49,7 +52,8 @@ def repeats_page(found: Repeats) -> str:
 def measure_section(found: Repeats, measure: str, of: str = "") -> Section:
     title, _, least = _MEASURES[measure]
     text = f"Grey is below {least}." if least else ""
-    return Section(title + of, text, figure=program_figure(found, measure))
+    text += " The copies of a repeat share a colour." * (measure in LEAST)
+    return Section(title + of, text, figure=program_figure(found, measure), wide=True)
 
 
 def program_figure(found: Repeats, measure: str) -> Figure:
@@ -67,13 +71,30 @@ def program_figure(found: Repeats, measure: str) -> Figure:
         places = _layout(count, edges)
     columns, levels = np.ptp(places, axis=0) + 1
     width, height = np.clip(1.5 + 0.5 * columns, 6, 10), np.clip(0.6 + 0.35 * levels, 2.2, 6.5)
+    words = [label[:12] for label in labels(found.program)] if count <= LABELLED and edges else []
+    if words:  # each label gets the room that it needs
+        places = _layout(count, edges, [len(word) + 2.0 for word in words])
+        width, height = (
+            max(6, 2.2 + 0.075 * (np.ptp(places[:, 0]) + 14)),
+            max(2.2, 0.6 + 0.4 * levels),
+        )
     with style():
         figure, axes = new_axes(float(width), float(height))
         axes.add_collection(LineCollection([places[list(e)] for e in edges], colors="0.75", lw=0.6))
         lit = (values >= least) & np.isfinite(values)
         area = float(np.clip(10_000 / count, 6, 110))
         axes.scatter(places[~lit, 0], places[~lit, 1], s=area / 2, color="0.7", lw=0, zorder=2)
-        if lit.any():
+        if lit.any() and measure in LEAST:
+            marks = families(found.program, measure)[(rows := np.flatnonzero(lit))]
+            rows = rows[order := np.argsort(-values[rows], kind="stable")]
+            kinds = numbered(marks[order].tolist())
+            for kind in range(kinds.max() + 1):
+                own = rows[kinds == kind]
+                key = f"{values[own[0]]:.0f}" if kind < _KEYED else None
+                colour = _COLOURS[kind % len(_COLOURS)]
+                axes.scatter(*places[own].T, color=colour, s=area, lw=0, zorder=3, label=key)
+            figure.legend(title="size", loc="outside right upper")
+        elif lit.any():
             low, high = values[lit].min(), values[lit].max()
             if measure == "fitness":  # a few subtrees are wild
                 high = min(high, 2 * np.percentile(values[lit], 90))
@@ -82,27 +103,33 @@ def program_figure(found: Repeats, measure: str) -> Figure:
                 vmin=least or low, vmax=max(high, least * 1.01),
             )  # fmt: skip
             figure.colorbar(dots, label=scale, fraction=0.04, pad=0.01)
-        if count <= LABELLED and edges:
-            for label, place in zip(labels(found.program), places, strict=True):
-                axes.annotate(
-                    label[:12], place, (0, 7), textcoords="offset points", ha="center", size=8
-                )
+        for word, place in zip(words, places, strict=False):
+            axes.annotate(word, place, (0, 7), textcoords="offset points", ha="center", size=8)
+        if words:
+            axes.set_xlim(places[:, 0].min() - 7, places[:, 0].max() + 7)
         axes.set(xticks=[], ylabel="depth" if edges else "line of 50", ylim=(levels - 0.5, -0.8))
         axes.yaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
         axes.spines["bottom"].set_visible(False)
     return figure
 
 
-def _layout(count: int, edges: list[tuple[int, int]]) -> Floats:
-    """Leaves side by side in order, and each parent above the middle of its children."""
+def _layout(count: int, edges: list[tuple[int, int]], widths: Sequence[float] = ()) -> Floats:
+    """Leaves side by side in order, and each parent above the middle of its children.
+
+    With the `widths` of labels, a leaf is as wide as the widest on the chain of single children
+    above it, so that no two of a level overlap.
+    """
     places, children = np.zeros((count, 2)), [list[int]() for _ in range(count)]
     for parent, child in reversed(edges):
         places[child, 1] = max(places[child, 1], places[parent, 1] + 1)
         children[parent].append(child)
-    leaves = 0
+    room, edge = list(widths or [1.0] * count), 0.0
+    for parent, child in reversed(edges):
+        if len(children[parent]) == 1:
+            room[child] = max(room[child], room[parent])
     for i in range(count):
-        places[i, 0] = places[children[i], 0].mean() if children[i] else leaves
-        leaves += not children[i]
+        places[i, 0] = places[children[i], 0].mean() if children[i] else edge + room[i] / 2
+        edge += 0 if children[i] else room[i]
     return places
 
 

@@ -17,6 +17,7 @@ from pilus.numerics.arrays import Ints
 from pilus.numerics.jit import kernel
 
 MAX_NODES = 10_000
+_MIXER = 0x5851F42D4C957F2D
 LEAST = {"subtree": 7, "fragment": 11, "sequence": 2}
 """The smallest repeat that counts towards coverage."""
 
@@ -98,24 +99,45 @@ def repeated_subtrees(tree: ProgramTree) -> Ints:
 
 def repeated_fragments(tree: ProgramTree) -> Ints:
     """Connected pieces, which need not reach the leaves, that occur twice without overlap."""
-    return _fragments(tree.labels, tree.children, tree.sizes)
+    return _fragments(tree.labels, tree.children, tree.sizes)[0]
+
+
+def repeated_sequences(labels: Ints) -> Ints:
+    """Runs of two or more instructions that occur twice without overlap."""
+    return _sequences(labels)[0]
+
+
+def families(program: Formula, kind: str) -> Ints:
+    """For each node or instruction, a number that is equal in the copies of its largest repeat."""
+    if kind == "sequence":
+        return _sequences(numbered(line for line, _ in program.listing))[1]
+    tree = as_tree(program)
+    if kind == "fragment":
+        return _fragments(tree.labels, tree.children, tree.sizes)[1]
+    kinds, sizes = np.array(subtree_kinds(tree)), repeated_subtrees(tree)
+    for root in np.flatnonzero(sizes == tree.sizes).tolist():
+        kinds[root + 1 - sizes[root] : root] = kinds[root]
+    return kinds
 
 
 @kernel
-def repeated_sequences(labels: Ints) -> Ints:
-    """Runs of two or more instructions that occur twice without overlap."""
-    found = np.zeros(len(labels), np.int64)
+def _sequences(labels: Ints) -> tuple[Ints, Ints]:
+    found, marks = np.zeros(len(labels), np.int64), np.zeros(len(labels), np.int64)
     for shift in range(2, len(labels)):
         run = 0
         for i in range(len(labels) - shift + 1):
             if i + shift < len(labels) and labels[i] == labels[i + shift]:
                 run += 1
                 continue
+            mark, size = 0, min(run, shift)
+            for k in range(i - run, i - run + size):
+                mark = mark * _MIXER + labels[k] + 1
             for k in range(i - run, i if run > 1 else 0):
-                found[k] = max(found[k], min(run, shift))
-                found[k + shift] = max(found[k + shift], min(run, shift))
+                for place in k, k + shift:
+                    if size > found[place]:
+                        found[place], marks[place] = size, mark
             run = 0
-    return found
+    return found, marks
 
 
 @kernel
@@ -129,8 +151,8 @@ def _link(arities: Ints) -> tuple[Ints, Ints]:
 
 
 @kernel
-def _fragments(labels: Ints, children: Ints, sizes: Ints) -> Ints:
-    count = len(labels)
+def _fragments(labels: Ints, children: Ints, sizes: Ints) -> tuple[Ints, Ints]:
+    count, marks = len(labels), np.zeros(len(labels), np.int64)
     parents, found = np.full(count, -1, np.int64), np.zeros(count, np.int64)
     for i in range(count):
         for k in range(2):
@@ -158,10 +180,14 @@ def _fragments(labels: Ints, children: Ints, sizes: Ints) -> Ints:
                         pairs[size, 0], pairs[size, 1] = ours, theirs
                         size += 1
                 at += 1
+            mark = 0
+            for at in range(size):
+                mark = mark * _MIXER + labels[pairs[at, 0]] + 1
             for at in range(size):
                 for k in range(2):
-                    found[pairs[at, k]] = max(found[pairs[at, k]], size)
-    return found
+                    if size > found[pairs[at, k]]:
+                        found[pairs[at, k]], marks[pairs[at, k]] = size, mark
+    return found, marks
 
 
 def labels(program: Formula) -> list[str]:

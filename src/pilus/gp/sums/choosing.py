@@ -3,29 +3,41 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from pilus.engine.dish import Dish
 from pilus.engine.population import Population
-from pilus.gp.data.losses import measure, probabilities, surprise, winners
+from pilus.gp.data.losses import measure, probabilities, surprise
 from pilus.gp.data.observations import Observations
+from pilus.gp.formula import algebra
 from pilus.gp.formula.formula import Formula
-from pilus.gp.interpreter.execution import INPUT
-from pilus.gp.sums.finishing import averaged, finish, outputs_of
+from pilus.gp.sums.classes import JUDGED_ROWS, judged, logits
+from pilus.gp.sums.finishing import finish, outputs_of
 from pilus.gp.sums.penalised import PenalisedError
 from pilus.numerics.pareto import fronts
 
 STEP = 0.02
 """A formula on the front has an error lower than the one before by at least this share."""
-DISAGREEMENT = 0.05
 LINEAR_COLUMNS = 200
+EVOLVED_NODE, PICKED_COLUMN, COLUMN = 0.9, 1.2, 0.1
+"""What a classifier must gain in log-likelihood: for each node of an evolved formula and for each
+column picked from among others, since both were chosen on the same rows; and for any column."""
+
+
+class Front(NamedTuple):
+    """Each model's formulas by rising size, the place of the chosen one, and its kind of noise."""
+
+    models: list[list[Formula]]
+    chosen: int
+    relative: bool = False
 
 
 def choose(
-    fitness: PenalisedError, dishes: Sequence[Dish], whole: Observations, max_size: int, clip: bool
-) -> tuple[list[list[Formula]], int]:
-    """Each model's formulas by rising size, and the place of the chosen one."""
+    fitness: PenalisedError, dishes: Sequence[Dish], whole: Observations, max_size: int | None
+) -> Front:
+    """Without a `max_size`, a linear model may be chosen whatever its size."""
     sample, loss, terms = fitness.sample, fitness.loss, fitness.scales.terms
     held = [dish.memory["front"] for dish in dishes if "front" in dish.memory]
     pool = Population.joined([*held, *(dish.members for dish in dishes)])
@@ -34,75 +46,86 @@ def choose(
     errors = scores / np.exp(np.sign(scores) * fitness.rows.per_node * sizes / 2)
     first = np.flatnonzero(fronts(np.column_stack([sizes, errors]), np.zeros(len(sizes))) == 0)
     merit = errors * np.exp(np.sign(scores) * fitness.choice_cost * sizes / 2)
+    steps, wanted, limit = [], np.inf, max_size or fitness.max_size
+    for row in first[np.argsort(sizes[first], kind="stable")]:
+        if errors[row] < wanted:
+            steps.append(row)
+            wanted = errors[row] - STEP * abs(errors[row])
+    if sample.classes:
+        rows = dict.fromkeys([*steps[:: -(-len(steps) // 10) or 1], merit.argmin()])
+        return _classifier([terms(trees[row]) for row in rows], fitness, whole, max_size)
     for best in np.lexsort((sizes, merit)):
-        chosen = finish(terms(trees[best]), whole, sample, loss, True, clip)
-        if _size(chosen) <= max_size:
+        chosen = finish(terms(trees[best]), whole, sample, loss, True)
+        if size_of(chosen) <= limit:
             break
     else:
         chosen = finish([], whole, sample, loss, True)
-    found, wanted = [chosen], np.inf
-    for row in first[np.argsort(sizes[first], kind="stable")]:
-        if errors[row] < wanted and sizes[row] != sizes[best]:
-            found.append(finish(terms(trees[row]), sample, sample, loss, False, clip))
-            wanted = errors[row] - STEP * abs(errors[row])
-    found = [formulas for formulas in found if _size(formulas) <= max_size]
-    if sample.classes and loss == "squared":
-        # Least squares goes on gaining after the classes are apart; the log loss does not.
-        cost = fitness.rows.per_node / 6  # about 1 for each constant, as in Akaike's criterion
-        chosen = min(found, key=lambda f: _error(f, fitness) + cost * _size(f))
-        mean = _committee(fitness, dishes, whole)
-        if mean and _size(mean) <= max_size and _error(mean, fitness) < _error(chosen, fitness):
-            found.append(chosen := mean)
-    # Written out and refitted, a formula may turn out larger or worse than another.
-    final = np.array([(_size(formulas), _error(formulas, fitness)) for formulas in found])
-    beaten = fronts(final, np.zeros(len(found))) > 0
-    found = [f for f, lost in zip(found, beaten, strict=True) if f is chosen or not lost]
-    found.sort(key=_size)
-    return found, next(i for i, formulas in enumerate(found) if formulas is chosen)
+    others = (row for row in steps if sizes[row] != sizes[best])
+    found = [finish(terms(trees[row]), sample, sample, loss, False) for row in others]
+    found = [chosen, *(formulas for formulas in found if size_of(formulas) <= limit)]
+    narrow = len(whole.names) <= min(LINEAR_COLUMNS, len(sample.y) / 3)
+    if narrow and max_size is None and loss == "squared":
+        linear = finish(_columns(sample), whole, sample, loss, True)
+        # Its terms were not chosen on these rows, so Akaike's charge is enough for them.
+        ours = error_of(linear, fitness) * np.exp(size_of(linear) / 3 / len(sample.y))
+        if ours < error_of(chosen, fitness) * np.exp(fitness.choice_cost * size_of(chosen) / 3):
+            found.append(chosen := linear)
+    return front_of(found, chosen, fitness)
 
 
-def or_linear(
-    fitness: PenalisedError, whole: Observations, found: list[list[Formula]], chosen: int
-) -> tuple[list[list[Formula]], int]:
-    """Choose the linear fit on all columns where that is past the size limit, and worth it."""
-    sample, columns = fitness.sample, len(whole.names)
-    if not _size(found[-1]) < 3 * columns <= min(3 * LINEAR_COLUMNS, len(sample.y)):
-        return found, chosen
-    tree = np.column_stack([INPUT + np.arange(columns), np.ones(columns)]).astype(np.float32)
-    linear = finish(fitness.scales.terms(tree), whole, sample, fitness.loss, True)
-    more = _size(linear) - _size(found[chosen])
-    error, rival = _error(linear, fitness), _error(found[chosen], fitness)
-    worth_it = error * np.exp(fitness.choice_cost * more / 2) < rival
-    if worth_it and _size(linear) > _size(found[-1]):
-        return [*found, linear], len(found)
-    return found, chosen
+def front_of(found: list[list[Formula]], chosen: list[Formula], fitness: PenalisedError) -> Front:
+    """The chosen model, and those that no other beats in both size and error."""
+    others = [formulas for formulas in found if formulas is not chosen]
+    final = np.array([(size_of(f), error_of(f, fitness)) for f in (chosen, *others)])
+    beaten = fronts(final, np.zeros(len(final)), repeats_last=True) > 0
+    found = [chosen, *(f for f, lost in zip(others, beaten[1:], strict=True) if not lost)]
+    found.sort(key=size_of)
+    return Front(found, next(i for i, formulas in enumerate(found) if formulas is chosen))
 
 
-def _committee(
-    fitness: PenalisedError, dishes: Sequence[Dish], whole: Observations
-) -> list[Formula]:
-    """The mean of the dishes' best, if they disagree: then the rows do not settle one formula."""
-    bests = [dish.best.members for dish in dishes if dish.best.members is not None]
-    if len(bests) < 2:
-        return []
-    trees = fitness.pruned(Population.joined(bests).genes, np.arange(len(bests)))[0]
-    members, sample = list(map(fitness.scales.terms, trees)), fitness.sample
-    votes = np.array(
-        [winners(outputs_of(averaged([m], sample, sample), sample.x)) for m in members]
-    )
-    split = np.average((votes != np.roll(votes, 1, axis=0)).mean(axis=0), weights=sample.weights)
-    return averaged(members, whole, sample) if split > DISAGREEMENT else []
+def _columns(sample: Observations) -> list[algebra.Sum]:
+    return [algebra.line(j, 1.0, 0.0) for j in np.flatnonzero(np.ptp(sample.x, axis=0)).tolist()]
 
 
-def _size(formulas: list[Formula]) -> int:
+def _classifier(
+    evolved: list[list[algebra.Sum]], fitness: PenalisedError, whole: Observations,
+    max_size: int | None,
+) -> Front:  # fmt: skip
+    """Choose among evolved formulas, and linear ones on all columns and on fewer and fewer."""
+    sample = fitness.sample
+    rows = sample if len(sample.y) <= JUDGED_ROWS else sample.sample(JUDGED_ROWS)
+    options = []
+    for terms in [[], *evolved]:
+        nodes = sum(algebra.written(term, rows.names).size + 1 for term in terms)
+        options.append((judged(terms, rows), EVOLVED_NODE * nodes))
+    columns = everything = _columns(sample)[
+        : LINEAR_COLUMNS * (len(sample.names) <= LINEAR_COLUMNS)
+    ]
+    while columns:
+        picked = min(len(columns), len(everything) - len(columns))
+        options.append(
+            (fit := judged(columns, rows), COLUMN * len(columns) + PICKED_COLUMN * picked)
+        )
+        kept = np.argsort(-fit.strengths, kind="stable")[: len(columns) * 2 // 3]
+        columns = [columns[k] for k in sorted(kept)]
+    options.sort(key=lambda option: option[0].loss * len(rows.y) + option[1])
+    fits = [(logits(fit, sample, sample), fit) for fit, _ in options]
+    fits = [pair for pair in fits if size_of(pair[0]) <= (max_size or np.inf)]
+    best = fits[0]
+    if fitness.loss != "squared":
+        cost = fitness.rows.per_node / 6
+        best = min(fits, key=lambda pair: error_of(pair[0], fitness) + cost * size_of(pair[0]))
+    chosen = best[0] if whole is sample else logits(best[1], whole, sample)
+    return front_of([pair[0] for pair in fits if pair is not best], chosen, fitness)
+
+
+def size_of(formulas: list[Formula]) -> int:
     return max(formula.size for formula in formulas)
 
 
-def _error(formulas: list[Formula], fitness: PenalisedError) -> float:
-    """The loss on the search's rows. For classes, squared error gives way to the log loss, which
-    counts as 0 once every row is right."""
+def error_of(formulas: list[Formula], fitness: PenalisedError) -> float:
+    """The loss on the search's rows. For classes, squared error gives way to the log loss."""
     sample, outputs = fitness.sample, outputs_of(formulas, fitness.sample.x)
     if sample.classes and fitness.loss == "squared":
-        wrong = (winners(outputs) != sample.y).any()
-        return surprise(probabilities(outputs.T), sample) if wrong else 0.0
+        return surprise(probabilities(outputs.T), sample)
     return measure(fitness.loss, sample, outputs)

@@ -7,15 +7,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pilus.gp.data.losses import Loss, measure, probabilities, scores, surprise
+from pilus.gp.data.losses import Loss, measure, scores
 from pilus.gp.data.observations import Observations
 from pilus.gp.formula import algebra
 from pilus.gp.formula.formula import Builder, Formula
 from pilus.numerics.arrays import Floats
 
 CHUNK = 2**15
-LOGISTIC_ROWS = 2**16
-CLIPPED_SIZE = 40
 _EXACT = 1e-4
 """An error below this share of the variance may be no more than float32's rounding."""
 
@@ -30,44 +28,24 @@ def finish(
     sample: Observations,
     loss: Loss,
     polish: bool,
-    clip: bool = False,
 ) -> list[Formula]:
-    """One formula for each output. Factors are fitted to `observed`, and all else to `sample`."""
-    if observed.classes:
-        return averaged([terms], observed, sample)
+    """A regression's formula. Factors are fitted to `observed`, and all else to `sample`."""
     parts = [algebra.written(term, observed.names) for term in terms]
     factors = _least_squares(parts, observed, sample)
     if loss != "squared" and polish:
-        factors = _minimise_loss(factors, _design(parts, sample.x), sample, loss)
+        factors = _minimise_loss(factors, design_of(parts, sample.x), sample, loss)
     whole = algebra.combine(terms, factors[1:].tolist(), factors.item(0))
     formulas = [algebra.written(whole, observed.names)]
     outputs = outputs_of(formulas, sample.x)
     if scores(sample, outputs)["r2"] > 1 - _EXACT:
         polish = polish and loss == "squared"
-        return _shortened([_polished(formulas[0], sample)] if polish else formulas, sample, polish)
-    (formula,) = _shortened(formulas, sample, False)
-    curved = any(atoms != ((("input", atoms[0][0][1]), 1),) for atoms, _ in whole.parts)
-    if clip and curved and formula.size > CLIPPED_SIZE:
-        formula = _clipped(formula, observed.y.min(), observed.y.max())
-    return [formula]
+        return shortened([_polished(formulas[0], sample)] if polish else formulas, sample, polish)
+    return shortened(formulas, sample, False)
 
 
-def averaged(
-    members: Sequence[list[algebra.Sum]], observed: Observations, sample: Observations
-) -> list[Formula]:
-    """The mean of the logits that some lists of terms give, each by logistic regression."""
-    rows, sums = observed if observed is sample else observed.sample(LOGISTIC_ROWS), []
-    for terms in members:
-        design = _design([algebra.written(term, observed.names) for term in terms], rows.x)
-        columns = _logistic(design, rows).T.tolist()
-        sums.append([algebra.combine(terms, column[1:], column[0]) for column in columns])
-    means = (algebra.combine(each, [1 / len(each)] * len(each)) for each in zip(*sums, strict=True))
-    return _shortened([algebra.written(mean, observed.names) for mean in means], sample, False)
-
-
-def _clipped(formula: Formula, low: float, high: float) -> Formula:
+def clipped(formula: Formula, low: float, high: float) -> Formula:
     """Held within a range widened by a quarter each way: a curve fit says little beyond that."""
-    builder, margin = Builder(), (high - low) / 4
+    builder, margin = Builder(), (high - low) / 4 or 1.0
     digits = 1 - int(np.floor(np.log10(margin)))
     step = builder.apply(
         "max", builder.include(formula), builder.number(round(low - margin, digits))
@@ -76,7 +54,7 @@ def _clipped(formula: Formula, low: float, high: float) -> Formula:
     return builder.formula(step, formula.names)
 
 
-def _design(parts: Sequence[Formula], x: Floats) -> Floats:
+def design_of(parts: Sequence[Formula], x: Floats) -> Floats:
     return np.column_stack([np.ones(len(x)), *(part(x) for part in parts)])
 
 
@@ -97,34 +75,14 @@ def _least_squares(
     parts: Sequence[Formula], observed: Observations, sample: Observations
 ) -> Floats:
     """The offset, then each part's factor."""
-    turn = _whitening(_design(parts, sample.x), sample.weights)
+    turn = _whitening(design_of(parts, sample.x), sample.weights)
     gram, moments = np.zeros((turn.shape[1], turn.shape[1])), np.zeros(turn.shape[1])
     for start in range(0, len(observed.y), CHUNK):
         rows = observed.take(slice(start, start + CHUNK))
-        design = _design(parts, rows.x) @ turn
+        design = design_of(parts, rows.x) @ turn
         gram += design.T * rows.weights @ design
         moments += design.T * rows.weights @ rows.y
     return np.asarray(turn @ np.linalg.lstsq(gram, moments)[0])
-
-
-def _logistic(design: Floats, rows: Observations) -> Floats:
-    """The factors as (columns, outputs), with a slight ridge in case the classes are separable."""
-    from scipy.optimize import minimize
-
-    turn, wanted = _whitening(design, rows.weights), rows.aims().T > 0
-    white, share, ridge = design @ turn, rows.weights / rows.weights.sum(), 0.02 / len(rows.y)
-
-    def cost(flat: Floats) -> tuple[float, Floats]:
-        factors = flat.reshape(-1, wanted.shape[1])
-        chances = probabilities(white @ factors)
-        slope = white.T @ ((chances[:, -wanted.shape[1] :] - wanted) * share[:, None])
-        return surprise(chances, rows) + ridge / 2 * float(
-            flat @ flat
-        ), slope.ravel() + ridge * flat
-
-    start, limits = np.zeros(turn.shape[1] * wanted.shape[1]), {"maxiter": 60, "gtol": 1e-4}
-    found = minimize(cost, start, jac=True, method="L-BFGS-B", options=limits)
-    return np.asarray(turn @ found.x.reshape(-1, wanted.shape[1]))
 
 
 def _minimise_loss(factors: Floats, design: Floats, sample: Observations, loss: Loss) -> Floats:
@@ -145,10 +103,8 @@ def _minimise_loss(factors: Floats, design: Floats, sample: Observations, loss: 
 
 
 def _free(formula: Formula) -> list[int]:
-    """The steps that are fitted constants: neither a guard nor a 1."""
-    guards = {step[2] for step in formula.steps if step[0] in ("max", "min")}
-    numbers = (i for i, step in enumerate(formula.steps) if step[0] == "number" and step[1] != 1)
-    return [i for i in numbers if i not in guards]
+    """The steps that are fitted constants: any but a 1."""
+    return [i for i, step in enumerate(formula.steps) if step[0] == "number" and step[1] != 1]
 
 
 def _with(formula: Formula, values: dict[int, float]) -> Formula:
@@ -180,10 +136,10 @@ def _polished(formula: Formula, sample: Observations) -> Formula:
     return moved(found.x) if after < 0.9 * before else formula
 
 
-def _shortened(formulas: list[Formula], sample: Observations, exact: bool) -> list[Formula]:
+def shortened(formulas: list[Formula], sample: Observations, exact: bool) -> list[Formula]:
     """With the fewest digits that move the outputs by under 1% of their error."""
     before = outputs_of(formulas, sample.x)
-    error = 0.3 if sample.classes else measure("squared", sample, before)
+    error = 3.0 if sample.classes else measure("squared", sample, before)
     allowed = max(0.01 * error, 1e-7 * before.std(), 1e-14 * np.abs(before).max())
 
     def close(trial: list[Formula]) -> bool:
@@ -192,7 +148,7 @@ def _shortened(formulas: list[Formula], sample: Observations, exact: bool) -> li
     for i in _free(formulas[0]) if exact else ():
         if close(trial := [_with(formulas[0], {i: 0.0})]):
             formulas = trial
-    for digits in 4, 5, 6, 8, 10, 13:
+    for digits in 3, 4, 5, 6, 8, 10, 13:
         trial = [
             _with(f, {i: float(f"{f.steps[i][1]:.{digits}g}") for i in _free(f)}) for f in formulas
         ]

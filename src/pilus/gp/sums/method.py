@@ -1,238 +1,224 @@
-"""The default method: sums of scaled terms, with a front of error against size."""
+"""The default method: a search for laws, beside one for sums of evolved terms."""
 
 from __future__ import annotations
 
-import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import cast
 
 import numpy as np
 
-from pilus.engine.dish import Dish
-from pilus.engine.population import Genes
-from pilus.engine.protocols import Search, Step, Work
+from pilus.engine.protocols import Meeting, Search, Step
 from pilus.engine.state import State
 from pilus.engine.stops import Stops
 from pilus.engine.storage.describe import stored_as
-from pilus.errors import InputError, check_count
+from pilus.errors import InputError, check_count, check_option
 from pilus.gp.data.losses import Loss
 from pilus.gp.data.observations import Observations
 from pilus.gp.formula.formula import Formula
-from pilus.gp.interpreter.execution import INPUT, symbols_of
-from pilus.gp.interpreter.trees import Alphabet, Trees, graft
-from pilus.gp.sums.bounds import bound
-from pilus.gp.sums.choosing import choose, or_linear
-from pilus.gp.sums.finishing import CLIPPED_SIZE, finish
+from pilus.gp.interpreter.execution import ARITHMETICS, function_names, symbols_of
+from pilus.gp.interpreter.trees import Alphabet
+from pilus.gp.laws.declarations import definitions, dimensions_of, grammar_of, read
+from pilus.gp.laws.groups import Family, best_family
+from pilus.gp.laws.nodes import Node
+from pilus.gp.laws.problem import Problem
+from pilus.gp.laws.steps import PATIENCE, ROOM, Laws
+from pilus.gp.laws.tidying import tidy
+from pilus.gp.laws.writing import law_of
+from pilus.gp.sums.choosing import Front, choose
+from pilus.gp.sums.finishing import clipped
 from pilus.gp.sums.penalised import PenalisedError
 from pilus.gp.sums.scales import Scales
-from pilus.gp.sums.terms import MAX_TERMS, SIZE_LIMIT
-from pilus.gp.sums.variation import vary
-from pilus.numerics.arrays import Flags, Ints, Stream
-from pilus.numerics.streams import generator, integers
+from pilus.gp.sums.steps import Breed, FitAndPrune, Forests, keep_front, offer
+from pilus.gp.sums.terms import MAX_TERMS
+from pilus.gp.sums.verdict import found_laws, sums_length, with_laws
 from pilus.operators.genetic.selection import Tournament
 from pilus.operators.genetic.survival import Generational
 from pilus.operators.transfer.transduction import Transduction
 
 MAX_SIZE = 1000
-REGRESSION_SIZE = 70
-_STRETCH = 64
+USUAL_SIZE = 70
+SEARCHED_GROUPS = 4
+_OF_LAWS = "pow", "asin", "atan", "abs", "min", "max"
+"""The functions that only laws use."""
 
 
-@stored_as("Sums")
+@stored_as("Sums", revision=2)
 @dataclass(frozen=True, kw_only=True)
 class Sums:
-    """Tree GP in which every term of the outermost sum has its own linear scaling.
+    """A search for laws, beside tree GP in which each term of a sum has its own linear scaling.
 
     Attributes
     ----------
     functions
-        Those that a formula may use.
+        Those that a formula may use. Besides the default ones there are abs, min and max.
+    define
+        Further functions, each a formula such as "sinh(u) = (exp(u) - exp(-u))/2".
+    template
+        The form of the formula, with free parts, such as "f(a)*exp(-g(b))".
+    units
+        The unit of the target and of the inputs, by name. A formula must agree with them.
     loss
         "squared", "absolute", "balanced_accuracy" or a function.
     tournament
         The entrants of each tournament.
     size, dishes
-        The members of each dish, and the number of dishes: by default 64 and 2, or for classes
-        32 and 4.
+        The sums in each dish, and the number of dishes: by default 64 and 2, or for classes
+        32 and 4. Several targets or groups have one dish each.
     max_size
-        The most nodes of a formula in the user's units, counted as SymPy does; by default 70.
-        For classes it is 160 in each dish, and more where the dishes' formulas are averaged.
+        The most nodes of a formula in the user's units, counted as SymPy does. Without it, a sum
+        of evolved terms has at most 70.
     transfer_every
-        The generations between transfers of a subtree to the next dish; 0 for none.
+        The generations between transfers; 0 for none. By default, the dishes of several targets
+        or groups pass laws every 2 generations, and those of one target pass nothing.
     clip
-        Hold a large, curved and inexact formula's output near the target's range. By default
-        that is done for all but a series.
+        Hold the output within the target's range, widened by a quarter each way.
     search_rows
         A larger table is searched on a sample of this many rows.
     """
 
-    functions: str | Sequence[str] = "+ - * / aq square sqrt exp log sin cos tanh"
+    functions: str | Sequence[str] = "+ - * / aq square sqrt pow exp log sin cos tanh asin atan"
+    define: Sequence[str] = ()
+    template: str | None = None
+    units: Mapping[str, str] | None = None
     loss: Loss = "squared"
     max_size: int | None = None
     size: int | None = None
     dishes: int | None = None
     tournament: int = 2
-    transfer_every: int = 0
+    transfer_every: int | None = None
     clip: bool | None = None
     search_rows: int = 8192
 
     def __post_init__(self) -> None:
-        symbols_of(self.functions)
+        for name in function_names(self.functions) or [""]:
+            if callable(name):
+                raise InputError("give your own function as a formula: define='f(u) = u*exp(u)'")
+            check_option("a function", name, [*ARITHMETICS["floats"], *_OF_LAWS])
+        definitions(self.define)
         for name, least in ("size", 4), ("dishes", 1), ("max_size", 5), ("search_rows", 64):
             check_count(name, least if getattr(self, name) is None else getattr(self, name), least)
-        check_count("transfer_every", self.transfer_every, 0)
+        check_count("transfer_every", self.transfer_every or 0, 0)
         if (self.max_size or 0) > MAX_SIZE:
             raise InputError(f"max_size is over the limit of {MAX_SIZE} for sums; lower it")
+        if self.units is not None and not isinstance(self.units, Mapping):
+            raise InputError("units are a dict by column, as in {'v': 'm/s', 'y': 'J'}")
 
     @property
     def stops(self) -> Stops:
-        return Stops(max_generations=1000, patience=200)
+        return Stops(max_generations=1000, patience=PATIENCE)
 
-    def search(self, observed: Observations, start: Formula | None) -> Search:
-        max_size, size, dishes = (160, 32, 4) if observed.classes else (REGRESSION_SIZE, 64, 2)
-        max_size, size, dishes = self.max_size or max_size, self.size or size, self.dishes or dishes
-        sample = observed.sample(self.search_rows)
-        scales = Scales.of(sample, observed)
-        clips = self.clip and not observed.classes and max_size > CLIPPED_SIZE
-        limit = max(max_size - 4, CLIPPED_SIZE) if clips else max_size
-        fitness = PenalisedError(sample, scales, self.loss, limit)
-        room = max(2 * max_size, 2 * MAX_TERMS)
-        alphabet = Alphabet(
-            symbols_of(self.functions), np.zeros(1, np.float32), len(observed.names), 0
-        )
-        space = Forests(alphabet, observed.names, room, fitness=fitness)
+    def search(
+        self, tables: Sequence[Observations], targets: Sequence[str], start: str | None,
+        weighted: bool, grouped: bool,
+    ) -> Search:  # fmt: skip
+        """One search for all the tables, each a target or a group.
+
+        `weighted` says that the rows' weights state the noise.
+        """
+        first, names = tables[0], function_names(self.functions)
+        formula = None if start is None else read(start, first.names, definitions(self.define))
+        only_laws = grouped or self.template is not None or self.units is not None
+        has_laws = not first.classes and self.loss == "squared"
+        if not has_laws and (only_laws or self.define or len(tables) > 1):
+            raise InputError(
+                "units, a template, defined functions, groups and several targets need a target "
+                "that is a quantity, and the squared loss"
+            )
+        size, dishes = (32, 4) if first.classes else (64, 2)
+        size = 1 if only_laws else self.size or size
+        searched = tables[: SEARCHED_GROUPS if grouped else None]
+        dishes = self.dishes or dishes if len(tables) == 1 else len(searched) * (self.dishes or 1)
+        fitnesses = [self._fitness(table) for table in searched]
+        fitness = fitnesses[0]
+        fitness.targets = fitnesses
+        steps: list[Step] = [Breed(Tournament(self.tournament)), FitAndPrune(), keep_front]
+        steps += [Generational(1), offer]
+        opening: list[Step] = [FitAndPrune(True), keep_front]
+        meetings: list[Meeting] = []
+        if len(tables) == 1 and not only_laws:
+            meetings += transfers(self.transfer_every or 0, dishes, 16)
+        laws = None
+        if only_laws or (has_laws and ("*" in names or self.define or {*names} & {*_OF_LAWS})):
+            problems = self._problems(tables, targets, weighted, grouped)
+            starts = [] if formula is None else [_as_start(formula, problems[0])]
+            rival = None if only_laws else sums_length
+            passes = self.transfer_every != 0
+            laws = Laws(
+                problems[: len(searched)], starts, rival, self.transfer_every or 2, passes, problems
+            )
+            steps, opening = ([laws], [laws]) if only_laws else ([*steps, laws], [*opening, laws])
+            meetings.append(laws)
+        symbols = symbols_of([name for name in names if name not in _OF_LAWS] or ["+"])
+        alphabet = Alphabet(symbols, np.zeros(1, np.float32), len(first.names), 0)
+        room = max(2 * fitness.max_size, 2 * MAX_TERMS, ROOM)
+        space = Forests(alphabet, first.names, room, fitness=fitness, laws=laws)
         initial = None
-        if start is not None:
-            genome = scales.genome(start)
-            initial = space.encode([genome] * dishes * (size // 4))
-            if not bound(genome, 0, len(genome), scales.box, np.empty((len(genome), 6))):
-                warnings.warn(
-                    "the starting formula may have a pole or overflow near the training rows; "
-                    "its unsafe terms are left out", RuntimeWarning, stacklevel=4,
-                )  # fmt: skip
-        breed = Breed(Tournament(self.tournament))
-        steps: list[Step] = [breed, FitAndPrune(), keep_front, Generational(1), _offer]
+        if formula is not None and not only_laws:
+            initial = space.starting(formula, dishes * (size // 4))
+        tolerance = 1e-4 * fitness.unit if self.loss == "squared" and not laws else 0.0
         return Search(
-            space, fitness, steps, size, dishes,
-            transfers(self.transfer_every, dishes, 16), [FitAndPrune(True), keep_front], initial,
-            tolerance=1e-4 * fitness.unit if self.loss == "squared" else 0.0,
-        )  # fmt: skip
+            space, fitness, steps, size, dishes, meetings, opening, initial, tolerance=tolerance
+        )
 
-    def front(
-        self, search: Search, state: State, observed: Observations
-    ) -> tuple[list[list[Formula]], int]:
-        """Formulas by rising size, and which of them is chosen."""
-        fitness = cast(PenalisedError, search.fitness)
+    def _fitness(self, observed: Observations) -> PenalisedError:
+        sample = observed.sample(self.search_rows)
+        room = 4 if self.clip and self.max_size else 0
+        limit = max((self.max_size or USUAL_SIZE) - room, 5)
+        return PenalisedError(sample, Scales.of(sample, observed), self.loss, limit)
+
+    def _problems(
+        self, tables: Sequence[Observations], targets: Sequence[str], weighted: bool, grouped: bool
+    ) -> list[Problem]:
+        problems, known = list[Problem](), definitions(self.define)
+        for table, target in zip(tables, targets, strict=True):
+            if grouped and problems:
+                grammar = problems[0].grammar
+            else:
+                x = np.concatenate([each.x for each in tables]) if grouped else table.x
+                units = self.units
+                dimensions = None if units is None else dimensions_of(units, table.names, target)
+                functions = function_names(self.functions)
+                grammar = grammar_of(x, table.names, functions, known, self.template, dimensions)
+            problems.append(Problem(table.sample(self.search_rows), grammar, not weighted))
+        return problems
+
+    def front(self, search: Search, state: State, observed: Observations, place: int) -> Front:
+        """The formulas for one of the targets."""
+        space = cast(Forests, search.space)
+        fitness, laws = space.fitness.targets[place], space.laws
+        dishes = state.dishes[place :: len(space.fitness.targets)]
         whole = fitness.sample if len(observed.y) <= self.search_rows else observed
-        limit = self.max_size or (MAX_SIZE if observed.classes else REGRESSION_SIZE)
-        front = choose(fitness, state.dishes, whole, limit, bool(self.clip))
-        free = self.max_size is None and not observed.classes and self.loss == "squared"
-        return or_linear(fitness, whole, *front) if free else front
+        limit, front = self.max_size and fitness.max_size, None
+        if laws is None or laws.rival:
+            front = choose(fitness, dishes, whole, limit)
+        if laws:
+            found = found_laws(laws, dishes)
+            front = with_laws(front, found, laws.problems[place], fitness, whole, limit)
+        assert front
+        if not self.clip or observed.classes:
+            return front
+        low, high = observed.y.min(), observed.y.max()
+        return front._replace(models=[[clipped(each[0], low, high)] for each in front.models])
+
+    def family(self, search: Search, state: State) -> tuple[Family, Problem]:
+        """The one form for all groups, and the first group's problem."""
+        laws = cast(Laws, cast(Forests, search.space).laws)
+        count = len(laws.problems)
+        found = [law for k in range(count) for law in found_laws(laws, state.dishes[k::count])[:4]]
+        return best_family(found, [problem.many for problem in laws.groups]), laws.groups[0]
+
+
+def _as_start(formula: Formula, problem: Problem) -> Node:
+    if problem.grammar.parts is not None:
+        raise InputError("give a template or a starting formula, not both")
+    try:
+        return tidy(law_of(formula), problem.grammar.positive)
+    except (ArithmeticError, ValueError):
+        raise InputError("a constant part of the starting formula has no value") from None
 
 
 def transfers(every: int, dishes: int, length: int) -> list[Transduction]:
     """Each dish's best gives a piece to a random member of the next."""
     transfer = Transduction(1.0, "each-max", "r-r", "segment", length, "ring", max(every, 1))
     return [transfer] if every and dishes > 1 else []
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Forests(Trees):
-    """Genomes that are several trees, the terms. A subtree arrives as a further term."""
-
-    fitness: PenalisedError
-
-    def sample(self, stream: Stream, count: int) -> Genes:
-        """Linear models: the first on the inputs most like the target, the rest on a few."""
-        nodes, lengths = np.zeros((count, self.room, 2), np.float32), np.zeros(count, np.int64)
-        rng, rows, columns = generator(stream), self.fitness.rows, self.alphabet.inputs
-        for row in range(count):
-            chosen = rng.permutation(columns)[: rng.integers(1, 6)]
-            if not row:
-                seen = rows.inputs[:columns] * rows.weights[1]
-                likeness = np.abs(np.einsum("ir,kr->ik", seen, rows.targets)).max(axis=1)
-                chosen = np.argsort(likeness, kind="stable")[-MAX_TERMS:]
-            lengths[row] = len(chosen)
-            nodes[row, : len(chosen), 0], nodes[row, : len(chosen), 1] = INPUT + chosen, 1
-        return nodes, lengths
-
-    def decode(self, genes: Genes, row: int) -> Formula:
-        """By least squares on the rows of the search; for several classes, the first's."""
-        fitness = self.fitness
-        terms = fitness.scales.terms(fitness.pruned(genes, np.array([row]))[0][0])
-        return finish(terms, fitness.sample, fitness.sample, fitness.loss, False)[0]
-
-    def splice(self, stream: Stream, pieces: Genes, which: Ints, genes: Genes, rows: Ints) -> Flags:
-        changed = np.zeros(len(rows), np.bool_)
-        for i, (piece, row) in enumerate(zip(which, rows, strict=True)):
-            end = genes[1][row]
-            if after := graft(genes[0][row], end, end, end, pieces[0][piece], 0, pieces[1][piece]):
-                genes[1][row], changed[i] = after, True
-        return changed
-
-
-@dataclass(frozen=True)
-class Breed:
-    """Make the brood. An eighth of it comes from the front, and must stay about as small."""
-
-    selection: Tournament
-
-    def __call__(self, dish: Dish) -> None:
-        members, stream, front = dish.members, dish.stream, dish.memory["front"]
-        fitness, count = cast(PenalisedError, dish.fitness), len(members)
-        chosen = self.selection.choose(stream, members.key(), 2 * count)
-        brood = dish.breed(chosen[:count])
-        orders = dish.memory["orders"] = np.full((count, 3), fitness.limit)
-        scores = front.scores[:, 0]
-        sizes = np.flatnonzero((scores == np.minimum.accumulate(scores)) & (scores < np.inf))
-        if len(sizes):
-            sizes = sizes[integers(stream, len(sizes), count // 8)]
-            brood.put(np.arange(len(sizes)), front, sizes)
-            orders[: len(sizes), SIZE_LIMIT] = np.minimum(
-                sizes + integers(stream, 9, len(sizes)), fitness.limit
-            )
-        functions = cast(Forests, dish.space).alphabet.functions
-        vary(
-            stream, functions, fitness.rows.box, brood.genes, members.genes, chosen[count:], orders
-        )
-        brood.changed[:] = True
-
-
-@dataclass(frozen=True)
-class FitAndPrune:
-    """Tune, prune and score the brood, or in the `opening` the members."""
-
-    opening: bool = False
-
-    def __call__(self, dish: Dish) -> Work:
-        fitness = cast(PenalisedError, dish.fitness)
-        batch = dish.members if self.opening else dish.brood
-        if not dish.phase:
-            dish.memory["sizes"] = np.zeros(len(batch), np.int64)
-            if self.opening:
-                dish.memory["orders"] = np.tile([0, 10, fitness.limit], (len(batch), 1))
-        first = int(batch.changed.argmax())
-        last = min(first + _STRETCH, first + dish.allowance, len(batch))
-        dish.memory["sizes"][first:last] = fitness.fit_and_prune(
-            batch, dish.memory["orders"], first, last
-        )
-        return Work(last - first, finished=last == len(batch), starved=last == first)
-
-
-def _offer(dish: Dish) -> Work:
-    """A reply of `Work` has the loop offer the new members to the archive."""
-    return Work()
-
-
-def keep_front(dish: Dish) -> None:
-    """Keep the best genome of each size, in that row of memory["front"]."""
-    members, sizes = dish.brood if dish.generation else dish.members, dish.memory["sizes"]
-    if "front" not in dish.memory:
-        count = cast(PenalisedError, dish.fitness).limit + 1
-        dish.memory["front"] = members.take(np.zeros(count, np.int64))
-        dish.memory["front"].scores[:] = np.inf
-    front = dish.memory["front"]
-    rows = np.flatnonzero(members.scores[:, 0] < front.scores[sizes, 0])
-    for row in rows[np.argsort(-members.scores[rows, 0], kind="stable")].tolist():
-        front.put(sizes[row], members, row)

@@ -37,7 +37,9 @@ class PenalisedError(Fitness):
         self.unit = float(np.sqrt((aims**2).sum())) or 1.0
         targets = padded(aims / self.unit)
         targets[:, count:] = 0
-        worth = 1 / float((share**2).sum())  # in rows of equal weight
+        # A weight is a row's precision, so each row counts; but a class's weight is not.
+        worth = 1 / float((share**2).sum()) if sample.classes else count
+        self.max_size = max_size
         self.limit = min(max_size, max(int(worth), 16))
         # Among many columns the best of pure noise gains 2 ln(columns), for a term of 3 nodes.
         columns = len(sample.names)
@@ -45,7 +47,10 @@ class PenalisedError(Fitness):
         per_node = max(float(cost) / worth, 5e-4) / len(targets) ** 0.5
         self.choice_cost = per_node if sample.classes else max(per_node, CHOICE_COST / worth)
         inputs = scales.inputs(sample.x)
-        self.rows = Rows(inputs, weights, targets, scales.box, per_node, REACH_COST / worth)
+        per_reach = REACH_COST * min(float(np.median(share)), 1 / worth)
+        self.rows = Rows(inputs, weights, targets, scales.box, per_node, per_reach)
+        self.targets = [self]
+        """The fitness of each target of the search, which its dishes take in turn."""
 
     def score(self, genes: Genes, rows: Ints, evaluation_id: tuple[int, ...]) -> Floats:
         return self.pruned(genes, rows)[2][:, None]

@@ -14,8 +14,7 @@ from pilus.gp.data.observations import Observations
 from pilus.gp.formula import algebra
 from pilus.gp.formula.formula import Formula
 from pilus.gp.interpreter.execution import ARITHMETICS, INPUT, NAMES, NUMBER, SQUARE, arity, padded
-from pilus.gp.interpreter.trees import subtree_start
-from pilus.gp.sums.bounds import HIGH, LOW, bound, widened
+from pilus.gp.sums.bounds import widened
 from pilus.numerics.arrays import Array, Floats
 
 _SYMBOLS = {name: symbol for symbol, name in enumerate(NAMES)} | ARITHMETICS["floats"]
@@ -44,12 +43,8 @@ class Scales:
 
     def terms(self, tree: Array) -> list[algebra.Sum]:
         """The terms of a pruned genome, over the user's columns."""
-        known, stack, end = np.empty((len(tree), 6)), list[algebra.Sum](), len(tree)
-        while end:
-            start = subtree_start(tree, end)
-            bound(tree, start, end, self.box, known)
-            end = start
-        for at, (code, value) in enumerate(tree.tolist()):
+        stack = list[algebra.Sum]()
+        for code, value in tree.tolist():
             if (symbol := int(code)) == NUMBER:
                 stack.append(algebra.number(value))
             elif (k := symbol - INPUT) >= 0:
@@ -57,9 +52,8 @@ class Scales:
                 column = k % (len(self.unit) // 2)
                 stack.append(algebra.line(column, slope, float(-slope * self.centre[k])))
             else:
-                reach = known.item(at - 1, LOW), known.item(at - 1, HIGH)
                 taken = arity(symbol)
-                stack[-taken:] = [algebra.apply(NAMES[symbol], stack[-taken:], *reach)]
+                stack[-taken:] = [algebra.apply(NAMES[symbol], stack[-taken:])]
         return [term for term in stack if term.parts]
 
     def genome(self, formula: Formula) -> Array:
@@ -72,7 +66,7 @@ class Scales:
 def as_genome(
     formula: Formula, symbols: dict[str, int], first: int, weights: Sequence[float]
 ) -> Array:
-    """A parsed formula as postfix nodes. The guards that a printed formula has are left out."""
+    """A parsed formula as postfix nodes. Guards, such as abs or max(x, 0.01), are left out."""
     nodes: list[Any] = []
     for name, *rest in formula.steps:
         if name == "number":
@@ -83,6 +77,17 @@ def as_genome(
             nodes.append([node for read in rest for node in nodes[read]] + [(symbols[name], 0)])
         elif name == "square" and SQUARE not in symbols.values():
             nodes.append(2 * nodes[rest[0]] + [(symbols["*"], 0)])
+        elif (
+            name == "pow"
+            and (exponent := formula.steps[rest[1]])[0] == "number"
+            and exponent[1] in range(1, 9)
+        ):
+            nodes.append(
+                nodes[rest[0]] + (int(exponent[1]) - 1) * [*nodes[rest[0]], (symbols["*"], 0)]
+            )
+        elif name == "pow" and "exp" in symbols:
+            logarithm = [*nodes[rest[0]], (symbols["log"], 0)]
+            nodes.append([*logarithm, *nodes[rest[1]], (symbols["*"], 0), (symbols["exp"], 0)])
         elif name == "abs" or (name in ("max", "min") and formula.steps[rest[1]][0] == "number"):
             nodes.append(nodes[rest[0]])
         else:

@@ -1,0 +1,161 @@
+"""The search for laws as a step of a dish, and the meeting at which dishes pass laws on."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from random import Random
+
+import numpy as np
+
+from pilus.engine.dish import Dish
+from pilus.engine.population import Population
+from pilus.engine.protocols import Transfer, Work
+from pilus.gp.laws.evolution import LITTER, Colony
+from pilus.gp.laws.nodes import KIND, PARENT, SOURCE, STATE, VALUE, Node, tree_of
+from pilus.gp.laws.problem import MAX_NODES, Law, Problem
+from pilus.numerics.arrays import Array, Floats, Stream
+from pilus.numerics.streams import bits
+
+LITTERS = 8
+ROOM = 2 * MAX_NODES + 1
+LAW_MARK = -1
+"""The first symbol of a genome that holds a law."""
+PATIENCE = 200
+_FIRST_TRY, _LAST_TRY, _SELDOM = 14, 300, 8
+"""Laws get every generation at first, and up to the last while they are promising; otherwise one
+in so many."""
+_CLOSE = 0.03
+"""A law is promising if its error is below this share of the target's spread."""
+
+
+def packed(table: Floats, room: int) -> Array:
+    """A law as a genome of float32 pairs, for the archive and the history."""
+    genome = np.zeros((room, 2), np.float32)
+    genome[0] = LAW_MARK, len(table)
+    codes = table[:, KIND] + 16 * table[:, STATE] + 64 * table[:, SOURCE]
+    genome[1 : len(table) + 1] = np.column_stack([codes, table[:, PARENT]])
+    genome[len(table) + 1 : 2 * len(table) + 1] = np.column_stack(np.frexp(table[:, VALUE]))
+    return genome
+
+
+def unpacked(genome: Array) -> Node:
+    count = int(genome[0, 1])
+    (codes, parents), numbers = genome[1 : count + 1].T, genome[count + 1 : 2 * count + 1]
+    values = np.ldexp(numbers[:, 0].astype(float), numbers[:, 1].astype(int))
+    values = np.array([float(f"{value:.6g}") for value in values])
+    return tree_of(np.column_stack([codes % 16, parents, values, codes // 16 % 4, codes // 64]))
+
+
+@dataclass(frozen=True, eq=False)
+class Laws:
+    """The problems of a search, which are dealt out to its dishes in turn.
+
+    Attributes
+    ----------
+    starts
+        The user's own laws.
+    rival
+        The description length that another method has reached in a dish, given the number of
+        rows; None where laws are the only method.
+    every, passes
+        The generations between meetings, and whether dishes of different problems pass laws then.
+    groups
+        The problems, with those that are too many to have a dish.
+    """
+
+    problems: Sequence[Problem]
+    starts: Sequence[Node]
+    rival: Callable[[Dish, int], float] | None
+    every: int = 2
+    passes: bool = True
+    groups: Sequence[Problem] = ()
+
+    def colony(self, dish: Dish) -> Colony:
+        problem = self.problems[dish.index % len(self.problems)]
+        return Colony(problem, dish.memory.setdefault("laws", {}))
+
+    def __call__(self, dish: Dish) -> Work:
+        """The step: one generation of the dish's laws."""
+        colony, gifts = self.colony(dish), dish.memory.get("gifts", [])
+        evaluations = LITTER * (LITTERS + len(gifts)) if dish.generation else LITTER
+        if dish.generation % _SELDOM and not self._promising(dish):
+            return Work()
+        if evaluations > dish.allowance:
+            return Work(finished=False, starved=True)
+        random = Random(int(bits(dish.stream)))
+        if not dish.generation:
+            colony.found(self.starts, random)
+        else:
+            helped = colony.breed(LITTERS, random, [tree_of(table) for table in gifts])
+            if dish.memory.pop("gifts", None):
+                dish.count("gifts tried", len(gifts))
+                dish.count("gifts kept", helped)
+        self._publish(dish)
+        return Work(evaluations)
+
+    def _publish(self, dish: Dish) -> None:
+        """Offer the best law to the archive. Its fitness is its error, raised for its cost."""
+        colony, genes = self.colony(dish), dish.members.genes
+        shown = Population.unscored((genes[0][:1].copy(), genes[1][:1].copy()))
+        shown.changed[:], shown.scores[:] = False, np.inf
+        if best := colony.best:
+            many = colony.problem.many
+            shown.genes[0][0] = packed(best.table, genes[0].shape[1])
+            shown.genes[1][0] = 2 * len(best.table) + 1
+            shown.scores[0] = math.exp(min(many.score(best) / many.count - many.shift, 700))
+            dish.best.offer(shown)
+        if self.rival is None:
+            dish.members = shown
+
+    def _leads(self, dish: Dish, law: Law) -> bool:
+        many = self.colony(dish).problem.many
+        if self.rival is None:
+            return True
+        return many.score(law) < self.rival(dish, many.count) + many.count * many.shift
+
+    def _promising(self, dish: Dish) -> bool:
+        colony = self.colony(dish)
+        if self.rival is None or dish.generation <= _FIRST_TRY or not (best := colony.best):
+            return True
+        close = best.error < math.log(_CLOSE * colony.problem.many.spread + 1e-300)
+        return dish.generation <= _LAST_TRY and (close or self._leads(dish, best))
+
+    def meet(self, dishes: Sequence[Dish], stream: Stream) -> Sequence[Transfer]:
+        """Settle the problems that are solved, and pass each new best law to the other problems."""
+        count = len(self.problems)
+        for place in range(count):
+            team = [dish for dish in dishes[place::count] if self.colony(dish).front]
+            if not team:
+                continue
+            score = self.problems[place].many.score
+            bests = [self.colony(dish).best for dish in team]
+            best, leader = min(
+                ((law, dish) for law, dish in zip(bests, team, strict=True) if law),
+                key=lambda pair: score(pair[0]),
+            )
+            if not leader.settled and self._solved(leader, best, team):
+                for dish in dishes[place::count]:
+                    dish.settled = True
+            if count > 1 and self.passes and score(best) < leader.memory.get("given", math.inf) - 1:
+                leader.memory["given"] = score(best)
+                for dish in dishes:
+                    if dish.index % count != place and not dish.settled:
+                        dish.memory["gifts"] = [*dish.memory.get("gifts", [])[-2:], best.table]
+        return ()
+
+    def _solved(self, dish: Dish, best: Law, team: Sequence[Dish]) -> bool:
+        """Whether only rounding or noise is left, and a shorter law has had its chance."""
+        colony = self.colony(dish)
+        many, idle = colony.problem.many, colony.memory["idle"] * len(team)
+        if many.is_exact(best):
+            return bool(idle >= min(1.5 * (best.cost - 25), 100) or len(best.table) == 1)
+        if len(self.problems) > 1:  # the loop's patience would watch only one of them
+            if dish.best.score < 0.9999 * dish.memory.get("record", math.inf):
+                dish.memory.update(record=dish.best.score, recorded=dish.generation)
+            if dish.generation - dish.memory.get("recorded", 0) >= PATIENCE:
+                return True
+        fitted = (best.table[:, STATE] == 1).sum()
+        waited = idle >= min(20 + best.cost + 25 * max(fitted - 1, 0), PATIENCE)
+        return waited and all(self._leads(d, best) for d in team) and many.looks_like_noise(best)

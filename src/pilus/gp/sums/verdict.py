@@ -1,0 +1,115 @@
+"""The choice between the best law and the best sum of evolved terms."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from random import Random
+
+import numpy as np
+
+from pilus.engine.dish import Dish
+from pilus.errors import InputError
+from pilus.gp.data.observations import Observations
+from pilus.gp.formula.formula import Formula
+from pilus.gp.laws.finishing import by_score, is_steady, refitted, shortened, written
+from pilus.gp.laws.moves import release
+from pilus.gp.laws.problem import ABSOLUTE, RELATIVE, Law, Problem
+from pilus.gp.laws.steps import Laws
+from pilus.gp.laws.tidying import tidy
+from pilus.gp.laws.writing import law_of
+from pilus.gp.sums.choosing import Front, front_of, size_of
+from pilus.gp.sums.penalised import PenalisedError
+
+NODE_LENGTH = 2.4
+"""About what a node of a sum costs to describe, in nats."""
+_TIDIED_SIZE, _TRIED = 30, 4
+_CLEAR_GAIN = math.log(1.5)
+"""A law with a pole or an edge near the data must lower the error by this much."""
+
+
+def sums_length(dish: Dish, rows: int) -> float:
+    """The description length of a dish's best sum, to compare with a law's."""
+    scores = dish.memory["front"].scores[:, 0]
+    sizes = np.arange(len(scores))
+    per_node = dish.memory["per_node"]
+    return float(
+        (rows * (np.log(scores + 1e-300) - per_node * sizes / 2) + NODE_LENGTH * sizes).min()
+    )
+
+
+def found_laws(laws: Laws, dishes: Sequence[Dish]) -> list[Law]:
+    """Those of the dishes of one problem, the best first; the first guesses if there are none."""
+    colonies = [laws.colony(dish) for dish in dishes]
+    found = [law for colony in colonies for law in colony.front]
+    if not found:
+        spare = type(colonies[0])(colonies[0].problem, {})
+        spare.found(laws.starts, Random(0))
+        found = spare.front
+    return by_score(found, colonies[0].problem.many)
+
+
+def with_laws(
+    sums: Front | None, found: list[Law], problem: Problem, fitness: PenalisedError,
+    whole: Observations, max_size: int | None,
+) -> Front:  # fmt: skip
+    """The front of both kinds, with the best law chosen if it is better than the chosen sum."""
+    many, limit = problem.many, max_size or math.inf
+    for (formula,) in sums.models if sums else ():
+        if formula.size <= _TIDIED_SIZE and (law := _as_law(formula, problem)):
+            found = [*found, law]
+    found = [law for law in by_score(found, many) if written(law, many).size <= limit]
+    sample = problem.whole(whole)
+    best = [refitted(law, sample) for law in found[:_TRIED]] + found[:1] * (sample is many)
+    chosen, relative = sums.models[sums.chosen] if sums else None, False
+    for law in by_score([law for law in best if law], sample):
+        if chosen and not _better(law, chosen[0], problem, whole):
+            continue
+        formula = written(shortened(law, sample), sample)
+        if formula.size <= limit and np.isfinite(formula(whole.x)).all():
+            chosen, relative = [formula], law.noise == RELATIVE and not sample.is_exact(law)
+            break
+    if chosen is None:
+        raise InputError(
+            "no formula was found that keeps to the units, the template and max_size, and is "
+            "defined on every row; loosen those, or give the search longer"
+        )
+    rough = [law for law in found if law.cost < found[0].cost - 1][:8]
+    models = [[written(shortened(law, many), many)] for law in rough] + (
+        sums.models if sums else []
+    )
+    exact = sums is None or chosen is not sums.models[sums.chosen]
+    models = [each for each in models if not exact or size_of(each) < size_of(chosen)]
+    return front_of(models, chosen, fitness)._replace(relative=relative)
+
+
+def _as_law(formula: Formula, problem: Problem) -> Law | None:
+    positive = problem.grammar.positive
+    try:
+        with np.errstate(all="ignore"):
+            return problem.many.fit(
+                release(tidy(law_of(formula), positive), positive, False), ABSOLUTE
+            )
+    except (ArithmeticError, ValueError):
+        return None
+
+
+def _better(law: Law, rival: Formula, problem: Problem, whole: Observations) -> bool:
+    sample = problem.whole(whole)
+    rows, count, formula = sample.observed, sample.count, written(law, sample)
+    ours, theirs = (rows.weights * (f(rows.x) - rows.y) ** 2 for f in (formula, rival))
+    error = math.log(theirs.sum() / rows.weights.sum() + 1e-300) / 2 + sample.shift
+    error = max(error, math.log(1e-11 * sample.usual))
+    if sample.score(law) > count * error + NODE_LENGTH * rival.size + 3:
+        return False
+    if sample.is_exact(law):
+        return True
+    if law.noise == RELATIVE:
+        # It must not buy its likelihood with an absolute error that is surely larger.
+        excess = ours - theirs * math.exp(2 * rival.size / 3 / count)
+        if excess.mean() > 2 * excess.std() / math.sqrt(count):
+            return False
+    clear = law.error < error - _CLEAR_GAIN or (
+        law.error < math.log(0.1 * sample.spread + 1e-300) and sample.looks_like_noise(law)
+    )
+    return clear or is_steady(formula, rows.x, rows.y)
