@@ -11,10 +11,10 @@ import re
 import sys
 
 from common import DATA, timed
-from gp_sciences import FEYNMAN_UNITS, OTHER_UNITS, SCIENCES
 
 import numpy as np
 import sympy
+from gp_sciences import FEYNMAN_UNITS, OTHER_UNITS, SCIENCES
 
 from pilus import gp
 from pilus.gp.examples import warm_up
@@ -26,10 +26,11 @@ def laws(which):
         return SCIENCES
     with open(DATA / "gp" / "feynman.csv", encoding="utf-8-sig") as file:
         rows = [row for row in csv.reader(file) if row[0]][1:]
-    return [
-        (row[0], row[3], {row[k]: (float(row[k + 1]), float(row[k + 2])) for k in range(5, len(row) - 2, 3) if row[k]})
-        for row in rows[which == "held-out" :: 2]
-    ]  # fmt: skip
+    found = []
+    for row in rows[which == "held-out" :: 2]:
+        triples = zip(row[5::3], row[6::3], row[7::3], strict=False)
+        found.append((row[0], row[3], {v: (float(a), float(b)) for v, a, b in triples if v}))
+    return found
 
 
 def draw(ranges, count, rng):

@@ -153,3 +153,17 @@ def test_crossover_makes_larger_repeats_than_chance():
     )
     assert found.controls["largest_fragment"]["p"] == 0.05
     assert [row["generation"] for row in found.generations] == list(range(0, 81, 2))
+
+
+def test_copies_share_a_colour_and_labels_stand_apart():
+    one, other = (
+        "sin(temperature*pressure + density/velocity)",
+        "cos(pressure/density - velocity*2)",
+    )
+    found = gp.repeats(f"{one}*{other} + {other}/{one}", controls=0)
+    figure = found.plot("subtree")
+    figure.draw_without_rendering()
+    axes = figure.axes[0]
+    assert [len(dots.get_offsets()) for dots in axes.collections[2:]] == [16, 16]
+    boxes = [text.get_window_extent() for text in axes.texts]
+    assert len(boxes) == 35 and all(box.count_overlaps(boxes) == 1 for box in boxes)

@@ -114,11 +114,11 @@ def cells_of(table: Table | Columns, column: str) -> list[str | None]:
 
 
 def holds_numbers(table: Table | Columns, column: str) -> bool:
-    """Whether most of the cells that are not missing are numbers."""
+    """Whether at least half of the cells that are not missing are numbers."""
     if (share := table.number_share(column)) > 0.5 or not share:
         return share > 0.5
     given = sum(cell.strip().lower() not in _NO_NUMBER for cell in table.text(column))
-    return share * len(table) > given / 2
+    return share * len(table) >= given / 2 - 1e-6
 
 
 def numbers_of(table: Table | Columns, column: str) -> Floats:

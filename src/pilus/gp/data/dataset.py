@@ -94,9 +94,8 @@ def load(options: FitOptions) -> list[Dataset]:
 
 def has_names(data: Any) -> bool:
     """Whether `data` is a dict of columns, or a data frame whose columns have names."""
-    return isinstance(data, Mapping) or all(
-        isinstance(c, str) for c in getattr(data, "columns", [0])
-    )
+    names = data if isinstance(data, Mapping) else getattr(data, "columns", [])
+    return len(list(names)) > 0 and all(isinstance(name, str) for name in names)
 
 
 def _names_columns(y: Any, data: Any) -> bool:

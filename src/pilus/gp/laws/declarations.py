@@ -16,6 +16,8 @@ from pilus.gp.laws.tidying import tidy
 from pilus.gp.laws.writing import EXTREMES, law_of
 from pilus.numerics.arrays import Floats
 
+MAX_COLUMNS = 32
+"""In a wider table, laws use the columns whose ranks are most like the target's."""
 _DEFINITION = re.compile(r"\s*([^\W\d]\w*)\s*\(([^()]+)\)\s*=(.+)", re.DOTALL)
 
 
@@ -60,13 +62,17 @@ def read(
 
 
 def grammar_of(
-    x: Floats, names: Sequence[str], functions: Sequence[str], known: Mapping[str, Formula],
+    x: Floats, y: Floats, names: Sequence[str], functions: Sequence[str], known: Mapping[str, Formula],
     template: str | None, dimensions: Floats | None,
 ) -> Grammar:  # fmt: skip
     """The laws that may be fitted to these rows."""
     low, high = x.min(axis=0), x.max(axis=0)
     # A constant column can only stand in for a number, unless it brings units.
     useful = low < high if dimensions is None else (low < high) | dimensions[:-1].any(axis=1)
+    if useful.sum() > MAX_COLUMNS and template is None and dimensions is None:
+        ranks = np.column_stack([x, y]).argsort(axis=0).argsort(axis=0) - (len(y) - 1) / 2
+        likeness = np.abs(ranks[:, -1] @ ranks[:, :-1]) * useful
+        useful[np.argsort(-likeness, kind="stable")[MAX_COLUMNS:]] = False
     positive = frozenset(np.flatnonzero(low > 0).tolist())
     macros = list(EXTREMES)
     for name, formula in known.items():

@@ -8,7 +8,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from pilus.gp.formula.formula import Formula
-from pilus.gp.laws.lengths import length
 from pilus.gp.laws.moves import release
 from pilus.gp.laws.nodes import FIXED, FREE, INPUT, KIND, STATE, SUM, TERM, VALUE, table_of, tree_of
 from pilus.gp.laws.problem import Law, Sample
@@ -62,7 +61,7 @@ def _rescaled(table: Floats, sample: Sample) -> Floats:
     tree, macros = tree_of(table), sample.grammar.macros
 
     def awkwardness() -> float:
-        cost = length(trial := table_of(tree, macros), sample.fitted)
+        cost = sample.length(trial := table_of(tree, macros))
         numbers = trial[trial[:, STATE] == FREE, VALUE]
         digits = (
             len(np.format_float_scientific(x, 8, trim="-").split("e")[0]) for x in abs(numbers)
@@ -86,7 +85,7 @@ def _rescaled(table: Floats, sample: Sample) -> Floats:
                 node.value = value
         for node, value in zip((owner, *bracket.children), min(options)[2], strict=True):
             node.value = value
-    length(table := table_of(tree, macros), sample.fitted)
+    sample.length(table := table_of(tree, macros))
     return table
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pilus.errors import InputError
-from pilus.gp.laws.lengths import COEFFICIENTS, EXPONENTS, length
+from pilus.gp.laws.lengths import COEFFICIENTS, EXPONENTS
 from pilus.gp.laws.moves import release
 from pilus.gp.laws.nodes import FIXED, FREE, KIND, STATE, TERM, VALUE, table_of, tree_of
 from pilus.gp.laws.problem import Law, Sample
@@ -47,7 +47,7 @@ def _scored(tables: list[Floats], noise: int, samples: Sequence[Sample]) -> Fami
     apart = int((tables[0][:, STATE] == FREE).sum())
     form = tables[0].copy()
     form[form[:, STATE] == FREE, VALUE] = math.e  # any number that is not simple
-    cost = length(form, fitted) + apart * (len(tables) - 1) * (fitted - 2)
+    cost = samples[0].length(form) + apart * (len(tables) - 1) * (fitted - 2)
     score = float(counts @ (pooled + scales)) + cost
     return Family(tables, noise, score if score == score else math.inf)
 

@@ -59,8 +59,11 @@ def node_cost(kind: float) -> float:
 
 
 @kernel(allocates=False)
-def length(table: Floats, fitted: float) -> float:
-    """The law's cost. Simple numbers are marked as fixed, and all others as free."""
+def length(table: Floats, fitted: float, choice: float) -> float:
+    """The law's cost, with `choice` more for each input.
+
+    Simple numbers are marked as fixed, and all others as free.
+    """
     total = 0.0
     for i in range(1, len(table)):
         if table[i, STATE] == GIVEN:
@@ -72,7 +75,7 @@ def length(table: Floats, fitted: float) -> float:
                 cost, table[i, STATE] = simple[k, 1] + MINUS * (value < 0), FIXED
                 table[i, VALUE] = math.copysign(simple[k, 0], value)
                 break
-        total += cost + node_cost(table[i, KIND])
+        total += cost + node_cost(table[i, KIND]) + choice * (table[i, KIND] == INPUT)
     return total
 
 

@@ -11,8 +11,8 @@ import numpy as np
 
 from pilus.gp.laws.grammar import Grammar
 from pilus.gp.laws.lengths import exponent_cost
-from pilus.gp.laws.nodes import COS, SIN, SUM, Node, applied, power, term
-from pilus.numerics.arrays import Array, Flags, Floats
+from pilus.gp.laws.nodes import COS, INPUT, SIN, SUM, Node, applied, power, term
+from pilus.numerics.arrays import Array, Floats
 
 _QUOTA = 300
 """The most entries of one shape. Beyond it, they are drawn at random."""
@@ -20,14 +20,15 @@ _Powers = tuple[tuple[int, float], ...]
 
 
 class Library(NamedTuple):
-    """Terms, with their values as (terms, rows) over `peaks`, their costs and their columns."""
+    """Terms, with their values as (terms, rows) over `peaks`, their costs and the set of
+    columns of each."""
 
     terms: list[Node]
     values: Array
     squares: Array
     peaks: Floats
     costs: Floats
-    columns: Flags
+    columns: Array
 
     def screen(self, pull: Floats, basis: Floats, residuals: Floats) -> tuple[Floats, Floats]:
         """For each entry times `pull`: the share of the error that it would remove to first
@@ -43,10 +44,12 @@ class Library(NamedTuple):
         return along * along / new, (along / new) * (error / size / self.peaks)
 
 
-def _products(columns: int, count: int, exponents: Sequence[Sequence[float]]) -> list[_Powers]:
+def _products(
+    columns: Sequence[int], count: int, exponents: Sequence[Sequence[float]]
+) -> list[_Powers]:
     """Products of `count` different inputs, with each row of exponents."""
-    if math.comb(columns, count) * len(exponents) <= _QUOTA or count == 1:
-        chosen = list(product(combinations(range(columns), count), exponents))
+    if math.comb(len(columns), count) * len(exponents) <= _QUOTA or count == 1:
+        chosen = [(pick, row) for row in exponents for pick in combinations(columns, count)]
     else:
         rng = np.random.default_rng(count)
         picks = (tuple(sorted(rng.choice(columns, count, False).tolist())) for _ in range(_QUOTA))
@@ -83,10 +86,10 @@ def _entry(inputs: Floats, powers: _Powers) -> tuple[list[Node], Floats, float]:
     return [power(*each) for each in powers], values, cost
 
 
-def _differences(inputs: Floats) -> list[tuple[list[Node], Floats]]:
+def _differences(inputs: Floats, columns: Sequence[int]) -> list[tuple[list[Node], Floats]]:
     """Those of inputs of a like size, which may be two readings of one quantity."""
     sizes, found = np.abs(inputs).mean(axis=1), []
-    for (a, _), (b, _) in _products(len(inputs), 2, [(1, 1)]):
+    for (a, _), (b, _) in _products(columns, 2, [(1, 1)]):
         if sizes[a] < 10 * sizes[b] and sizes[b] < 10 * sizes[a]:
             found.append(([term(1, power(a)), term(-1, power(b))], inputs[a] - inputs[b]))
     return found[:60]
@@ -99,27 +102,28 @@ def _library(entries: list[tuple[list[Node], Floats, float]], inputs: Floats) ->
     scaled = (values / peaks[:, None]).astype(np.float32)
     scaled[np.abs(scaled) < 1e-12] = 0  # subnormal numbers are slow
     terms = [term(1, *entry[0]) for entry in entries]
-    used = np.zeros((len(terms), len(inputs)), np.bool_)
-    for row, each in zip(used, terms, strict=True):
-        row[[node.source for node in each.walk()[1:] if not node.children and node.kind]] = True
+    used = np.empty(len(terms), object)
+    used[:] = [{node.source for node in each.walk() if node.kind == INPUT} for each in terms]
     costs = np.array([entry[2] for entry in entries])
     return Library(terms, scaled, scaled * scaled, peaks, costs, used)
 
 
 @np.errstate(all="ignore")
 def powers(inputs: Floats, grammar: Grammar) -> Library:
-    """Products of up to five inputs with small exponents, and squared differences."""
+    """Products of up to five inputs with small exponents, and differences and their squares."""
     shapes = [
         (1, _signs(1, 1, 2, 3, 0.5) if grammar.halves else _signs(1, 1, 2, 3)), (2, _signs(2, 1)),
         (2, [row for row in _signs(2, 1, 2) if row not in _signs(2, 1)]),
         (3, _signs(3, 1)), (3, _signs(3, 2)), (4, _signs(4, 1)), (5, _signs(5, 1)),
     ]  # fmt: skip
-    products = [(), *(each for shape in shapes for each in _products(len(inputs), *shape))]
+    products = [(), *(each for shape in shapes for each in _products(grammar.columns, *shape))]
     entries = [_entry(inputs, each) for each in dict.fromkeys(products + _pure_products(grammar))]
-    below = [(), *(((column, -2),) for column in range(len(inputs)) if len(inputs) < 6)]
-    for (terms, values), others in product(_differences(inputs), below):
+    below = [(), *(((column, -2),) for column in grammar.columns if len(grammar.columns) < 6)]
+    for (terms, values), others in product(_differences(inputs, grammar.columns), below):
         factors, scale, cost = _entry(inputs, others)
         entries.append(([applied(SUM, *terms, exponent=2), *factors], values**2 * scale, cost + 7))
+        if not others:
+            entries.append(([applied(SUM, *terms)], values, 6.0))
     return _library(entries, inputs)
 
 
@@ -129,17 +133,17 @@ def waves(inputs: Floats, grammar: Grammar) -> Library:
     every frequency that the rows can show."""
     rows, angles = inputs.shape[1], list[tuple[list[Node], Floats, float]]()
     shapes = [(1, _signs(1, 1)), (2, _signs(2, 1)), (3, _signs(3, 1)[:-1] * (len(inputs) < 7))]
-    products = [each for shape in shapes for each in _products(len(inputs), *shape)]
+    products = [each for shape in shapes for each in _products(grammar.columns, *shape)]
     for each in dict.fromkeys(products + _pure_products(grammar)[:40]):
         factors, values, cost = _entry(inputs, each)
         angles.append(([term(1, *factors)], values, cost))
-    angles += [(terms, values, 5.0) for terms, values in _differences(inputs)]
+    angles += [(terms, values, 5.0) for terms, values in _differences(inputs, grammar.columns)]
     entries, kinds = [], [kind for kind in (SIN, COS) if kind in grammar.functions]
     for place, (terms, values, cost) in enumerate(angles[:400]):
         if not 0 < (span := np.ptp(values)) < np.inf or not grammar.is_pure(terms[0]):
             continue
         rates = {1: 0.0, 2: 1.5, 0.5: 1.5, math.pi: 3, 2 * math.pi: 3, 4 * math.pi: 4}
-        if place < 2 * len(inputs) <= 16 and place % 2 == 0:
+        if place < len(grammar.columns) <= 8:
             rates |= dict.fromkeys((np.arange(2, min(rows, 160), 2.0) / span).tolist(), 6.0)
             rates[math.pi / 180] = 4
         for (rate, more), kind in product(rates.items(), kinds):

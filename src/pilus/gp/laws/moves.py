@@ -29,6 +29,7 @@ from pilus.gp.laws.nodes import (
     applied,
     call,
     power,
+    table_of,
     term,
     tree_of,
 )  # fmt: skip
@@ -44,6 +45,13 @@ class Breeder:
     """Makes children of one law. Each move changes a fresh copy, and says whether it could."""
 
     def __init__(self, parent: Law, sample: Sample, random: Random) -> None:
+        tree = tree_of(parent.table)
+        whole = len(tree.children) > 1 and random.random() < 0.35
+        if whole:  # as one term, so that a new factor multiplies all of it
+            first = abs(tree.children[0].value)
+            scaled = (term(each.value / first, *each.children) for each in tree.children)
+            tree = applied(SUM, term(first, applied(SUM, *scaled)))
+            parent = parent._replace(table=table_of(tree, sample.grammar.macros))
         self.parent, self.sample, self.random, self.grammar = parent, sample, random, sample.grammar
         self.rows = sample.rows[parent.noise]
         table, self.work = parent.table.copy(), workspace(len(parent.table), sample.count)
@@ -55,7 +63,7 @@ class Breeder:
         self.screened: dict[tuple[int, bool], tuple[list[int], Floats]] = {}
         self.mate: Node | None = None
         self._begin()
-        self.favourite = random.choice(self.terms).row if self.terms else -1
+        self.favourite = random.choice(self.terms).row if self.terms and not whole else 1
 
     def _begin(self) -> None:
         self.tree = tree_of(self.parent.table)
@@ -116,8 +124,8 @@ class Breeder:
             basis = known.T @ (turns[:, strong] / np.sqrt(strengths[strong]))
             shares, coefficients = library.screen(pull, basis, self.work.residuals)
             merit = np.nan_to_num(-25 * np.log1p(-np.minimum(shares, 0.999))) - library.costs / 2
-            if len(allowed) < library.columns.shape[1]:
-                merit[np.delete(library.columns, allowed, axis=1).any(axis=1)] = -np.inf
+            if self.grammar.parts is not None:
+                merit[[not used <= {*allowed} for used in library.columns]] = -np.inf
             order = np.argsort(-merit, kind="stable")[:24]
             self.screened[site.row, wavy] = order[merit[order] > -np.inf].tolist(), coefficients
         best, coefficients = self.screened[site.row, wavy]
@@ -142,7 +150,9 @@ class Breeder:
         """Perhaps free a term's exponents, with one for each input that it lacks."""
         if self.random.random() < chance:
             held = {f.source for f in part.children if f.kind == INPUT}
-            absent = [j for j in self.columns[id(site)] if j in self.grammar.positive - held]
+            absent = [
+                j for j in self.columns[id(site)] if j in self.grammar.positive and j not in held
+            ]
             room = max(_WIDEST - len(held), 0) if len(absent) <= _WIDEST else 2
             absent = self.random.sample(absent, min(room, len(absent)))
             part.children += [power(column, 0.0) for column in absent]
@@ -314,7 +324,9 @@ class Breeder:
         factor = self.random.choice([f for f in self.factors if f.kind >= SUM])
         owner = self.above[id(factor)]
         inner = self.random.choice([t for t in factor.children if t.children])
-        if self.random.random() < 0.5:
+        if len(factor.children) > 1 and self.random.random() < 0.2:
+            factor.kind, factor.value = self.random.choice([SUM, *self.grammar.functions]), 1.0
+        elif self.random.random() < 0.5:
             new = self._function_of(inner, self.work.inner[inner.row], owner)
             owner.children[owner.children.index(factor)] = new
         else:

@@ -83,6 +83,10 @@ class Sample:
         sizes = np.hypot(self.observed.y, self.rows[noise].knee) if noise else 1.0
         return float(np.log(sizes / np.sqrt(self.observed.weights)).mean())
 
+    def length(self, table: Floats) -> float:
+        """A law's cost. An input costs more where there are more to choose from."""
+        return length(table, self.fitted, math.log(max(self.observed.x.shape[1] / 8, 1)))
+
     def score(self, law: Law) -> float:
         """The description length of the law and of the rows given the law."""
         return self.count * law.error + law.cost
@@ -132,7 +136,7 @@ class Sample:
         except (ArithmeticError, ValueError):
             return None
         tables = [table_of(form, grammar.macros) for form in forms]
-        costs = [length(table, self.fitted) for table in tables]
+        costs = [self.length(table) for table in tables]
         best = costs.index(min(costs))
         table = tables[best]
         if len(table) > MAX_NODES or not grammar.allows(forms[best], table):

@@ -175,11 +175,12 @@ class Sums:
             if grouped and problems:
                 grammar = problems[0].grammar
             else:
-                x = np.concatenate([each.x for each in tables]) if grouped else table.x
+                rows = [each.sample(self.search_rows) for each in (tables if grouped else [table])]
+                x, y = np.concatenate([r.x for r in rows]), np.concatenate([r.y for r in rows])
                 units = self.units
                 dimensions = None if units is None else dimensions_of(units, table.names, target)
                 functions = function_names(self.functions)
-                grammar = grammar_of(x, table.names, functions, known, self.template, dimensions)
+                grammar = grammar_of(x, y, table.names, functions, known, self.template, dimensions)
             problems.append(Problem(table.sample(self.search_rows), grammar, not weighted))
         return problems
 
