@@ -22,7 +22,7 @@ from pilus.gp.examples import warm_up
 
 SIX = "airfoil", "concrete", "tower", "chemical", "yacht", "energy"
 FAMILIES = [
-    ("a*b/sqrt(1 - b**2/(40*c**2))", "(a - b*d)/sqrt(1 - b**2/(40*c**2))", "a/sqrt(1 - b**2/(40*c**2))"),
+    tuple(f"{top}/sqrt(1 - b**2/(40*c**2))" for top in ("a*b", "(a - b*d)", "a")),
     ("a*b/(exp(a*b/(4*c*d)) - 1)", "1/(exp(a*b/(4*c*d)) - 1)", "a**3/(exp(a*b/(4*c*d)) - 1)"),
     ("a/(1 + a + b/c + d**2)", "b/(1 + a + b/c + d**2)", "c*d/(1 + a + b/c + d**2)"),
     ("a*tanh(b*c/(3*d))", "b*c - d*tanh(b*c/(3*d))", "tanh(b*c/(3*d))**2/a"),

@@ -47,7 +47,7 @@ def test_a_field_is_a_keyword_a_flag_and_a_stored_setting(capsys):
 
 def test_an_estimator_has_its_tools_parameters():
     parameters = pilus.gp.SymbolicClassifier(max_size=9).get_params()
-    assert (parameters["max_size"], parameters["class_weight"]) == (9, "balanced")
+    assert (parameters["max_size"], parameters["class_weight"]) == (9, "auto")
     assert "class_weight" not in pilus.gp.SymbolicRegressor().get_params()
     assert pilus.motif.MotifFeatures(3).get_params()["motifs"] == 3
 

@@ -124,6 +124,7 @@ class GPResult(Result):
     """
 
     tool: ClassVar[str] = "gp"
+    files = ("model.json", "front.csv", "programs.json")
 
     best: Model
     fits: list[Fit]
@@ -163,7 +164,7 @@ class GPResult(Result):
         self.best.save(folder / "model.json")
         front = [row for each in self.fits for row in each.details()["front"]]
         write_table(folder / "front.csv", list(front[0]), [list(row.values()) for row in front])
-        write_trail(folder / "programs.json", self.programs)
+        write_trail(folder / "programs.json", self.programs, self.best.names)
 
     def figure_data(self) -> Record:
         first, *others = (each.figure_data() for each in self.fits)

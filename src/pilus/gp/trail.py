@@ -61,12 +61,12 @@ def snapshots(search: Search, dishes: Sequence[Dish], last: int) -> list[Snapsho
     ]  # fmt: skip
 
 
-def write_trail(path: Path, trail: list[Snapshot]) -> None:
+def write_trail(path: Path, trail: list[Snapshot], names: Sequence[str]) -> None:
     rows = [
         shot._asdict() | {"program": stored(shot.program), "fitness": min(shot.fitness, 1e308)}
         for shot in trail
     ]
-    record = {"format": MODEL_FORMAT, "inputs": trail[0].program.names, "generations": rows}
+    record = {"format": MODEL_FORMAT, "inputs": names, "generations": rows}
     write_text(path, json.dumps(record, separators=(",", ":")) + "\n")
 
 

@@ -62,8 +62,8 @@ def read(
 
 
 def grammar_of(
-    x: Floats, y: Floats, names: Sequence[str], functions: Sequence[str], known: Mapping[str, Formula],
-    template: str | None, dimensions: Floats | None,
+    x: Floats, y: Floats, names: Sequence[str], functions: Sequence[str],
+    known: Mapping[str, Formula], template: str | None, dimensions: Floats | None,
 ) -> Grammar:  # fmt: skip
     """The laws that may be fitted to these rows."""
     low, high = x.min(axis=0), x.max(axis=0)

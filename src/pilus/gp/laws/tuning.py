@@ -185,9 +185,11 @@ def _snap(
             simple = COEFFICIENTS if is_term else EXPONENTS
             value = table[i, VALUE] + swept[p, count] * scales[p]
             variance = max(swept[p, p], 1e-30) * scales[p] ** 2 * noise + 1e-15 * value * value
-            # A rough outer coefficient is near some simple number by chance alone.
-            rough = is_term and not table[i, PARENT] and variance > (0.03 * value) ** 2
-            for k in range(-1, 0 if loose or rough else len(simple)):
+            # A rough coefficient is near some simple number by chance alone.
+            sharp = math.log(abs(value) * (0.8 if table[i, PARENT] else 0.1) / variance**0.5)
+            for k in range(-1, 0 if loose else len(simple)):
+                if is_term and k >= 0 and simple[k, 1] > sharp:
+                    continue
                 near = 0.0 if k < 0 else math.copysign(simple[k, 0], value)
                 gain = fitted + whole if k < 0 else fitted - simple[k, 1] - MINUS * (value < 0)
                 lost = (value - near) ** 2 / (2 * variance + 1e-18 * (not is_term))

@@ -134,7 +134,8 @@ def _series(values: Any) -> Problem:
 
 def _proteins(data: Any, target: str, holdout: float | str) -> Problem:
     columns = list(AMINO_ACIDS)
-    rows = load(FitOptions(data, target, task="classification", columns=columns, holdout=holdout))
+    options = FitOptions(data, target, task="classification", columns=columns, holdout=holdout)
+    (rows,) = load(options)
     return rows.train, rows.test
 
 
