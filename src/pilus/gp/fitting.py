@@ -134,7 +134,7 @@ def _finished(
 def _scored(model: Model, rows: Observations) -> dict[str, float]:
     """The scores on the rows where the formula is defined, and the count of any others."""
     outputs = model.on(rows.x)
-    defined = ~np.isnan(outputs).any(axis=0)
+    defined = ~np.isnan(outputs.sum(axis=0))
     if defined.all() or not defined.any():
         return scores(rows, outputs) | {"rows": len(rows.y)}
     counts = {"undefined": int((~defined).sum()), "rows": len(rows.y)}

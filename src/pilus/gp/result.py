@@ -120,7 +120,7 @@ class GPResult(Result):
     Attributes
     ----------
     fits
-        A `Fit` for each target. `candidates`, `scores` and `constants` are the first one's.
+        A `Fit` for each target. `candidates`, `scores`, `constants` and `points` are the first's.
     """
 
     tool: ClassVar[str] = "gp"
@@ -144,6 +144,10 @@ class GPResult(Result):
     @property
     def constants(self) -> list[Constant]:
         return self.fits[0].constants
+
+    @property
+    def points(self) -> tuple[Floats, Floats]:
+        return self.fits[0].points
 
     @cached_property
     def programs(self) -> list[Snapshot]:

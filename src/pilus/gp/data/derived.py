@@ -58,7 +58,7 @@ def _plain(cell: str) -> str:
     return re.sub(r"(?<=\d)\.0+$", "", cell.strip().casefold())
 
 
-def levels_of(cells: list[str | None]) -> dict[str, int]:
+def levels_of(cells: list[str | None]) -> Counter[str]:
     """The count of each label, in order. Spellings that differ in case count as the first."""
     spelt: dict[str, str] = {}
     counts = Counter[str]()

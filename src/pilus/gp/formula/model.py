@@ -176,7 +176,9 @@ def labelled(classes: Array, outputs: Floats) -> Array:
 
 def chances(outputs: Floats) -> Floats:
     """The probabilities as (rows, classes); NaN where the logits are undefined."""
-    return np.where(np.isnan(outputs).any(axis=0)[:, None], np.nan, probabilities(outputs.T))
+    return np.where(
+        np.isnan(outputs.T).any(axis=1, keepdims=True), np.nan, probabilities(outputs.T)
+    )
 
 
 def load_model(path: str | os.PathLike[str]) -> Model:

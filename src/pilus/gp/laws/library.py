@@ -53,7 +53,7 @@ def _products(
     else:
         rng = np.random.default_rng(count)
         picks = (tuple(sorted(rng.choice(columns, count, False).tolist())) for _ in range(_QUOTA))
-        chosen = [(pick, exponents[rng.integers(len(exponents))]) for pick in picks]
+        chosen = [(pick, exponents[int(rng.integers(len(exponents)))]) for pick in picks]
     return list(dict.fromkeys(tuple(zip(*pair, strict=True)) for pair in chosen))
 
 

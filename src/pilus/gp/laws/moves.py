@@ -162,7 +162,8 @@ class Breeder:
 
     def add_term(self) -> bool:
         site = self.random.choice(self.sums)
-        piece, piece.value, _ = self._pick(site, self.random.random() < 0.15)
+        piece, coefficient, _ = self._pick(site, self.random.random() < 0.15)
+        piece.value = coefficient
         site.children.append(self._loosen(piece, site, 0.6))
         return True
 

@@ -92,8 +92,8 @@ def _tidy_function(factor: Node, positive: frozenset[int]) -> tuple[float, list[
     """The number and the factors that come out of it. Its exponent is 0 if nothing is left."""
     terms, exponent, kind = factor.children, factor.value, factor.kind
     if not any(each.children for each in terms):
-        inner, factor.value = sum(each.value for each in terms), 0.0
-        return math.pow(inner if kind == SUM else _ON_NUMBERS[kind](inner), exponent), []
+        total, factor.value = sum(each.value for each in terms), 0.0
+        return math.pow(total if kind == SUM else _ON_NUMBERS[kind](total), exponent), []
     if kind == SUM:
         return _take_out(factor, positive)
     if kind == LOG:

@@ -92,7 +92,8 @@ def program_figure(found: Repeats, measure: str) -> Figure:
                 own = rows[kinds == kind]
                 key = f"{values[own[0]]:.0f}" if kind < _KEYED else None
                 colour = _COLOURS[kind % len(_COLOURS)]
-                axes.scatter(*places[own].T, color=colour, s=area, lw=0, zorder=3, label=key)
+                x, y = places[own].T
+                axes.scatter(x, y, color=colour, s=area, lw=0, zorder=3, label=key)
             figure.legend(title="size", loc="outside right upper")
         elif lit.any():
             low, high = values[lit].min(), values[lit].max()

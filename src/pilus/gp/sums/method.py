@@ -147,7 +147,8 @@ class Sums:
             laws = Laws(
                 problems[: len(searched)], starts, rival, self.transfer_every or 2, passes, problems
             )
-            steps, opening = ([laws], [laws]) if only_laws else ([*steps, laws], [*opening, laws])
+            steps = [laws] if only_laws else [*steps, laws]
+            opening = [laws] if only_laws else [*opening, laws]
             meetings.append(laws)
         symbols = symbols_of([name for name in names if name not in _OF_LAWS] or ["+"])
         alphabet = Alphabet(symbols, np.zeros(1, np.float32), len(first.names), 0)
