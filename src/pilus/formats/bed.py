@@ -13,13 +13,18 @@ _NAME = re.compile(r"(?:.*::)?(.+):(\d[\d,]{0,18})-(\d[\d,]{0,18})(?:\(([-+.]?)\
 
 
 class Interval(NamedTuple):
-    """From `start`, counted from 0, to before `end`. `summit` is a position, too."""
+    """From `start`, counted from 0, to before `end`. `summit` is a position, too.
+
+    `score` is BED's fifth column, and `signal` the seventh of narrowPeak and broadPeak.
+    """
 
     chromosome: str
     start: int
     end: int
     reverse: bool = False
     summit: int | None = None
+    score: float | None = None
+    signal: float | None = None
 
     @property
     def name(self) -> str:
@@ -53,8 +58,22 @@ def parse_bed(text: str, source: object) -> list[Interval]:
             raise InputError(f"{source}, line {number}: the end lies before the start; swap them")
         narrow = len(fields) == 10 and re.fullmatch(_POSITION, fields[9])
         summit = start + int(fields[9]) if narrow and int(fields[9]) <= end - start else None
-        intervals.append(Interval(fields[0], start, end, fields[5:6] == ["-"], summit))
+        # BED's own columns 7 and 8 are positions, and they lie within the interval.
+        signal = _number(fields[6]) if len(fields) in (9, 10) else None
+        if len(fields) == 9 and all(start <= (_number(x) or 0) <= end for x in fields[6:8]):
+            signal = None
+        score = _number("".join(fields[4:5]))
+        intervals.append(
+            Interval(fields[0], start, end, fields[5:6] == ["-"], summit, score, signal)
+        )
     return intervals
+
+
+def _number(field: str) -> float | None:
+    try:
+        return float(field.replace(",", "."))
+    except ValueError:
+        return None
 
 
 def _tabbed(text: str) -> str:

@@ -1,4 +1,4 @@
-"""Motif matrices in the MEME minimal and JASPAR formats."""
+"""Motif matrices. MEME and JASPAR are read and written; HOMER, TRANSFAC and .pfm are read."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import math
 import os
 import re
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,10 @@ from pilus.formats.text import read_text
 from pilus.numerics.arrays import Floats
 
 MAX_CHARACTERS = 2**27
+_ROW = r"(?i)[ACGTU]?[\][|:\s]*[.\d][-+\][.\de\s]*"
+HOMER_SITES = 1000
+"""HOMER states no sites, and rounds its probabilities to thousandths."""
+
 USUAL_SITES = 20
 """What the MEME format assumes of a matrix that states no `nsites`."""
 
@@ -69,7 +74,7 @@ def jaspar_text(matrices: Sequence[Matrix]) -> str:
 
 
 def read_matrices(path: str | os.PathLike[str]) -> list[Matrix]:
-    """The motifs of a MEME text file or a JASPAR file; there may be none."""
+    """The motifs of a text file in any of the formats; there may be none."""
     return parse_matrices(read_text(path, MAX_CHARACTERS), path)
 
 
@@ -78,9 +83,17 @@ def parse_matrices(text: str, source: object) -> list[Matrix]:
     lines = [(f"{source}, line {at}", line.strip()) for at, line in numbered if line.strip()]
     if re.search(r"^[ \t]*(MEME version|MOTIF\s)", text, re.MULTILINE | re.IGNORECASE):
         return _parse_meme(lines)
+    if re.search(r"^[ \t]*P[0O]\s+[ACGTU]\s", text, re.MULTILINE | re.IGNORECASE):
+        return _parse_transfac(lines)
     if not lines or any(line.startswith(">") for _, line in lines):
-        return _parse_jaspar(lines)
-    raise InputError(f"{source} has no 'MOTIF' or '>' line; give a MEME text or JASPAR file")
+        return [_parse_table(*record) for record in _records(lines, ">")]
+    table = [(place, line) for place, line in lines if re.fullmatch(_ROW, line)]
+    if len(table) >= 4 and table == lines[-len(table) :]:
+        name = "_".join(Path(str(source)).name.split()).partition(".pfm")[0]
+        return [_parse_table((str(source), name), *table)]
+    raise InputError(
+        f"{source} holds no matrix; give a MEME text, JASPAR, HOMER, TRANSFAC or .pfm file"
+    )
 
 
 def _records(lines: list[tuple[str, str]], head: str) -> list[list[tuple[str, str]]]:
@@ -101,7 +114,9 @@ def _parse_meme(lines: list[tuple[str, str]]) -> list[Matrix]:
             raise InputError(f"{place}: the alphabet is not ACGT or ACGU; give DNA or RNA motifs")
     matrices = []
     # The full output of MEME also has lines "Motif NAME ... description", which begin no motif.
-    for (place, head), *body in _records(lines, r"(?-i:MOTIF)\s+|motif\s+(?=\S+(\s+\S+)?$)"):
+    begins = r"(?-i:MOTIF)\s+|motif\s+(?!\S+\s+description$)(?=\S+(\s+\S+)?$)"
+    for (place, head), *body in _records(lines, begins):
+        head = re.sub(r"\s(MEME\s+)?width\s*=.*", "", head)
         tables = _records(body, "letter-probability")
         if not tables:
             raise InputError(f"{place}: the motif has no 'letter-probability matrix' line")
@@ -121,20 +136,54 @@ def _parse_meme(lines: list[tuple[str, str]]) -> list[Matrix]:
     return matrices
 
 
-def _parse_jaspar(lines: list[tuple[str, str]]) -> list[Matrix]:
+def _parse_table(header: tuple[str, str], *body: tuple[str, str]) -> Matrix:
+    """A row for each base, as in JASPAR; or for each position, as in HOMER."""
+    place, head = header
+    body = tuple((where, line) for where, line in body if not line.startswith("#"))
+    letters = [line[0].upper().replace("U", "T") * line[0].isalpha() for _, line in body]
+    rows = [
+        _numbers(where, re.sub(r"[][|:]", " ", line[len(letter) :]))
+        for letter, (where, line) in zip(letters, body, strict=True)
+    ]
+    widths, sites = {*map(len, rows)}, 0.0
+    by_position = widths == {4} and not any(letters)
+    if by_position and len(rows) == 4:  # the sums that agree better are those of the positions
+        by_position = np.ptp(np.sum(rows, axis=1)) < np.ptp(np.sum(rows, axis=0))
+    if by_position:
+        counts = np.array(rows)
+        fields = head.split("\t") if "\t" in head else head.split()
+        if len(fields) >= 3:  # HOMER's consensus, name and threshold
+            head, sites = f"{'_'.join(fields[1].split())} {fields[0]}", HOMER_SITES
+    else:
+        order = [letter or usual for letter, usual in zip(letters, "ACGT", strict=False)]
+        if len(rows) != 4 or set(order) != set("ACGT") or len(widths) != 1:
+            raise InputError(
+                f"{place}: a motif needs rows A, C, G and T of one length, or rows of 4 numbers"
+            )
+        counts = np.array([rows[order.index(letter)] for letter in "ACGT"]).T
+    return _matrix(place, head, counts, _sites_in(counts) or sites)
+
+
+def _parse_transfac(lines: list[tuple[str, str]]) -> list[Matrix]:
     matrices = []
-    for (place, head), *body in _records(lines, ">"):
-        rows = {}
-        for usual, (where, line) in zip("ACGT", body, strict=False):
-            letter = line[0].upper() if line[0].isalpha() else ""
-            numbers = _numbers(where, re.sub(r"[][|:]", " ", line[len(letter) :]))
-            rows[letter.replace("U", "T") or usual] = numbers
-        if len(body) != 4 or rows.keys() != set("ACGT") or len({*map(len, rows.values())}) != 1:
-            raise InputError(f"{place}: a JASPAR motif needs rows A, C, G and T of one length")
-        counts = np.array([rows[letter] for letter in "ACGT"]).T
-        sites = counts.sum(axis=1).max(initial=0)
-        matrices.append(_matrix(place, head, counts, sites if sites > 1.5 else 0))
+    for _, *body in _records([("", "//"), *lines], "//"):
+        fields = {line[:2].upper(): line[2:].split() for _, line in reversed(body)}
+        for (place, head), *rest in _records(body, r"P[0O]\s"):
+            order = head.upper().replace("U", "T").split()[:4]
+            rows = [_numbers(at, " ".join(x.split()[1:5])) for at, x in rest if x[0].isdigit()]
+            if sorted(order) != list("ACGT") or {*map(len, rows)} != {4}:
+                raise InputError(f"{place}: a TRANSFAC matrix needs columns A, C, G and T")
+            counts = np.array(rows)[:, [order.index(letter) for letter in "ACGT"]]
+            names = [x[0] for key in ("AC", "ID", "NA", "DE") if (x := fields.get(key))]
+            head = " ".join(dict.fromkeys(names))
+            matrices.append(_matrix(place, head, counts, _sites_in(counts)))
     return matrices
+
+
+def _sites_in(counts: Floats) -> float:
+    """The sites that a matrix counts; 0 if it holds probabilities."""
+    sites = float(counts.sum(axis=1).max(initial=0))
+    return sites if sites > 1.5 else 0.0
 
 
 def _numbers(place: str, text: str) -> list[float]:

@@ -46,11 +46,13 @@ class MotifOptions(Reading, RunOptions):
         FASTA; or BED or narrowPeak, with a genome. In Python also a list of sequences, or a dict
         of them by name.
     control
-        Sequences to compare with. By default, shuffles of the test set.
+        Sequences to compare with. By default, matched windows of the genome if there is one, and
+        else shuffles of the test set.
     motifs
-        The most to look for: 5, or for the tutorial's method 1.
+        The most to report. By default all that are significant, up to 100; or 5 for "contrast",
+        and 1 for the tutorial's method.
     method
-        "significance" reports the motifs that pass a test on held-out sequences. "contrast"
+        "significance" reports the motifs that pass a test of significance. "contrast"
         tests nothing and lets composition count, which suits a classifier. "tutorial" evolves
         one string by the tutorial's own score.
     alpha
@@ -58,11 +60,16 @@ class MotifOptions(Reading, RunOptions):
     max_width
         The widest motif.
     strands
-        "both" or "one". By default both, but one for RNA and for the tutorial's method.
+        "both" or "one". By default both, but one for RNA, for the tutorial's method, and for a
+        motif that lies on one strand only.
     known
-        A MEME or JASPAR file, in which each motif's nearest is named.
+        A file of known motifs. Each motif is named after the one most like it, if any is.
     peak_width
         Use this many bases around each summit, or around the middle where there is none.
+    keep_repeats
+        Search simple repeats and the copies of transposons too.
+    ignore_scores
+        Count all peaks alike. By default, those with higher scores in a BED file count for more.
     population
         The strings in each dish.
     dishes
@@ -85,6 +92,8 @@ class MotifOptions(Reading, RunOptions):
     strands: str | None = None
     known: File | None = field(default=None, metadata=_FILE)
     peak_width: int | None = field(default=None, metadata=flag(stored=False))
+    keep_repeats: bool = False
+    ignore_scores: bool = False
     population: int | None = None
     dishes: int = 2
     generations: int | None = None
@@ -107,7 +116,7 @@ class ScanOptions(Reading):
     Parameters
     ----------
     motifs
-        A MEME or JASPAR file; or in Python the `motifs` of a result.
+        A MEME, JASPAR, HOMER, TRANSFAC or .pfm file; or in Python the `motifs` of a result.
     sequences
         FASTA; or BED or narrowPeak, with a genome.
     p_value

@@ -14,6 +14,7 @@ from pilus.formats.atomic import write_text
 from pilus.formats.csv_out import write_table
 from pilus.formats.motifs import Matrix, jaspar_text, meme_text, power_text
 from pilus.motif.data.inputs import Records
+from pilus.motif.data.repeats import Repeats
 from pilus.motif.matrices.sites import Site, sites_of
 from pilus.motif.matrices.weights import BIT, Hits, all_sites, apart
 from pilus.numerics.arrays import Floats, Ints
@@ -26,7 +27,8 @@ if TYPE_CHECKING:
 
 TABLE = (
     "name", "consensus", "width", "sites", "test_share", "control_share",
-    "p_value", "log10_p", "threshold_bits", "known", "correlation",
+    "p_value", "log10_p", "threshold_bits", "known", "correlation", "known_e_value",
+    "strands", "variants",
 )  # fmt: skip
 POSITION_BINS = 25
 
@@ -46,10 +48,14 @@ class Motif:
     test_share, control_share
         The shares of sequences that hold it, once the motifs found earlier are erased.
     log10_p
-        Of the held-out p-value, corrected for the motifs looked for; None if the method tests
-        nothing.
-    known, correlation
-        The nearest of the known motifs, and Pearson's r with it.
+        Of the p-value, corrected for the search; None if the method tests nothing.
+    known, correlation, known_e_value
+        The known motif that is most like it, Pearson's r with that, and how many of the known
+        motifs would be as like it by chance. None if none is like it.
+    both_strands
+        False if it was searched on one strand, or lies on one only.
+    variants
+        The consensus of each further significant matrix that was taken for this motif.
     weights, threshold
         A window is a site if its weights sum to the threshold; both in hundredths of a bit.
     """
@@ -63,6 +69,9 @@ class Motif:
     log10_p: float | None
     known: str | None
     correlation: float | None
+    known_e_value: float | None = None
+    both_strands: bool = True
+    variants: tuple[str, ...] = ()
     weights: Ints = field(repr=False)
     threshold: int = field(repr=False)
 
@@ -74,6 +83,10 @@ class Motif:
     def p_value(self) -> float | None:
         """It is 0.0 below about 1e-323, where `log10_p` still tells."""
         return None if self.log10_p is None else 10**self.log10_p
+
+    @property
+    def strands(self) -> str:
+        return "both" if self.both_strands else "one"
 
     @property
     def threshold_bits(self) -> float:
@@ -90,7 +103,10 @@ class Motif:
         line = f"{self.name}  {self.consensus}  in {self.test_share:.1%} of test, "
         line += f"{self.control_share:.1%} of control"
         line += "" if self.log10_p is None else f"  p = {power_text(self.log10_p)}"
-        return line + (f"  nearest {self.known} (r = {self.correlation:.2f})" if self.known else "")
+        if self.known:
+            line += f"  like {self.known} (r = {self.correlation:.2f}, "
+            line += f"E = {self.known_e_value:.1g})"
+        return line
 
 
 @documented
@@ -103,11 +119,15 @@ class MotifResult(Result):
     test, both_strands
         The test sequences, and whether both of their strands were searched.
     motifs, rejected
-        Those that passed the test, best first; and those that did not.
+        Those that passed the test, best first; and the near misses, which did not.
     used
         The test sequences that are neither empty nor near copies of another.
     background
         The test set's shares of A, C, G and T.
+    repeats
+        The simple repeats, and the shares of the test set's bases that were masked.
+    notes
+        Word of peaks that were left out or clipped, and of a control drawn from the genome.
     """
 
     tool: ClassVar[str] = "motif"
@@ -119,6 +139,8 @@ class MotifResult(Result):
     used: int
     both_strands: bool
     background: Floats
+    repeats: Repeats
+    notes: list[str]
 
     @cached_property
     def sites(self) -> pd.DataFrame:
@@ -126,6 +148,11 @@ class MotifResult(Result):
         import pandas as pd
 
         return pd.DataFrame(self._sites(), columns=Site._fields).drop(columns="p_value")
+
+    @property
+    def near_misses(self) -> list[Motif]:
+        """The rejected motifs that came anywhere near passing."""
+        return [motif for motif in self.rejected if (motif.p_value or 0.0) < 0.5]
 
     def details(self) -> Record:
         return super().details() | {
@@ -135,15 +162,31 @@ class MotifResult(Result):
             "sequences_used": self.used,
             "alphabet": "ACGU" if self.test.rna else "ACGT",
             "background": self.background,
+            "simple_repeats": [unit._asdict() for unit in self.repeats.units],
+            "masked": {"simple_repeats": self.repeats.simple, "copies": self.repeats.copied},
+            "decayed_repeats": self.repeats.decayed,
+            "notes": self.notes,
         }
 
     def headline(self) -> list[str]:
-        lines = [motif.line() for motif in self.motifs] or ["no significant motif"]
+        lines = [
+            motif.line() + "  on the given strand only" * (motif.both_strands < self.both_strands)
+            for motif in self.motifs
+        ] or ["no significant motif"]
+        lines += [f"near miss, not significant: {motif.line()}" for motif in self.near_misses]
         if self.settings["method"] == "tutorial":
             lines.append(f"fitness: {self.fitness:.4g} (percentage of test less that of control)")
         if left := len(self.test.names) - self.used:
             lines.append(f"{left:,} test sequences were empty, all N or near copies, and left out")
-        return lines
+        if self.repeats.simple + self.repeats.copied >= 0.001:
+            units = [f"({x.unit})n in {x.test_share:.1%}" for x in self.repeats.units[:3]]
+            lines.append(
+                f"set aside: {self.repeats.copied:.1%} of test bases as copies of a repeat, and "
+                f"{self.repeats.simple:.1%} as simple repeats"
+                + f": {', '.join(units)} of sequences" * bool(units)
+            )
+        lines += [f"set aside as a decayed repeat: {text}" for text in self.repeats.decayed]
+        return lines + self.notes
 
     def write_files(self, folder: Path) -> None:
         matrices = [motif.matrix for motif in self.motifs]
@@ -155,6 +198,8 @@ class MotifResult(Result):
         rows = []
         for motif in self.motifs:
             row = motif.record() | {"p_value": motif.p_value and power_text(motif.log10_p or 0.0)}
+            row["variants"] = " ".join(motif.variants)
+            row["known_e_value"] = motif.known and f"{motif.known_e_value:.2g}"
             rows.append([round(x, 4) if isinstance(x, float) else x for x in map(row.get, TABLE)])
         write_table(folder / "motifs.tsv", TABLE, rows, "\t")
         write_text(folder / "sites.bed", "".join(map(Site.bed_line, self._sites())))
@@ -177,8 +222,10 @@ class MotifResult(Result):
 
     @cached_property
     def _hits(self) -> list[Hits]:
-        bases, both = self.test.bases, self.both_strands
-        return [apart(all_sites(bases, x.weights, x.threshold, both), x.width) for x in self.motifs]
+        return [
+            apart(all_sites(self.test.bases, x.weights, x.threshold, x.both_strands), x.width)
+            for x in self.motifs
+        ]
 
     def _sites(self) -> list[Site]:
         pairs = zip(self.motifs, self._hits, strict=True)

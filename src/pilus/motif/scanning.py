@@ -15,7 +15,7 @@ from pilus.formats.motifs import Matrix, read_matrices
 from pilus.motif.data.bases import composition
 from pilus.motif.data.inputs import File, Reader, Records
 from pilus.motif.matrices.sites import Site, sites_of
-from pilus.motif.matrices.weights import MAX_WIDTH, all_sites, log_odds
+from pilus.motif.matrices.weights import MAX_WIDTH, all_sites, log_odds, score_tails
 from pilus.motif.options import ScanOptions
 from pilus.motif.result import Motif
 from pilus.numerics.arrays import Floats, Ints
@@ -112,17 +112,6 @@ class Scanner:
 
     def _weights(self, matrix: Matrix) -> Ints:
         return log_odds(matrix.probabilities * matrix.sites, self.background)
-
-
-def score_tails(weights: Ints, background: Floats) -> tuple[int, Floats]:
-    """The least score of a window, and from there up the exact chance of each score or more."""
-    chances = np.ones(1)
-    for column in (weights - weights.min(axis=1, keepdims=True)).tolist():
-        wider = np.zeros(len(chances) + max(column))
-        for step, chance in zip(column, background, strict=True):
-            wider[step : step + len(chances)] += chance * chances
-        chances = wider
-    return int(weights.min(axis=1).sum()), np.minimum(chances[::-1].cumsum()[::-1], 1.0)
 
 
 def _background(given: str | Sequence[float], records: Records, both: bool) -> Floats:

@@ -15,7 +15,8 @@ UNKNOWN = 4
 """The code of a base that no motif matches. A, C, G and T are 0 to 3."""
 
 WORD = 4
-WORD_CODES = 256 * (WORD + 1)
+PADDING = 256
+"""Lets a kernel read a vector of pairs at each column of the last window."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +49,32 @@ class Bases:
         if kept.all():
             return self
         return Bases(self.codes[np.repeat(kept, self.lengths + 1)], starts_of(self.lengths[kept]))
+
+    def reordered(self, rows: Ints) -> Bases:
+        """Some sequences, in a given order."""
+        lengths = self.lengths[rows]
+        starts = starts_of(lengths)
+        shifts = np.repeat(self.starts[rows] - starts[:-1], lengths + 1)
+        return Bases(self.codes[shifts + np.arange(starts[-1])], starts)
+
+    def windows(self, width: int) -> Ints:
+        """For each sequence, how many windows of a width hold only known bases."""
+        rows, lengths = self._runs
+        return np.bincount(rows, np.maximum(lengths - width + 1, 0), len(self)).astype(np.int64)
+
+    @cached_property
+    def _runs(self) -> tuple[Ints, Ints]:
+        """The sequence and the length of each run of known bases."""
+        edges = np.flatnonzero(np.diff(self.codes == UNKNOWN, prepend=True))
+        return self.starts.searchsorted(edges[::2], "right") - 1, edges[1::2] - edges[::2]
+
+    @cached_property
+    def pairs(self) -> Array:
+        """The two bases from each place on, as a number below 16. An unknown base reads as A."""
+        pairs = np.zeros(len(self.codes) + PADDING, np.uint8)
+        pairs[: len(self.codes)] = self.codes * np.uint8(4) & 12
+        pairs[: max(len(self.codes) - 1, 0)] |= self.codes[1:] & 3
+        return pairs
 
     def erased(self, places: Ints, width: int) -> Bases:
         """A copy in which the windows that begin at some places of `codes` are unknown."""

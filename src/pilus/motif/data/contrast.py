@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from pilus.motif.data.bases import Bases, composition
-from pilus.numerics.arrays import Floats, Ints
+from pilus.numerics.arrays import Flags, Floats, Ints
 from pilus.numerics.jit import kernel
 
 TEST, CONTROL, SHUFFLED = range(3)
@@ -18,12 +18,29 @@ GROUPS = 3
 
 @dataclass(frozen=True, eq=False)
 class Contrast:
-    """Some `rows` of the sequences, each in a group. A group other than TEST may be empty."""
+    """Some `rows` of the sequences, each in a group. A group other than TEST may be empty.
+
+    `emphasis` is what each of the rows counts for in a search, about 1 on average in each group.
+    """
 
     bases: Bases
     rows: Ints
     groups: Ints
     both: bool
+    emphasis: Floats
+
+    def where(self, kept: Flags) -> Contrast:
+        rows, groups, emphasis = self.rows[kept], self.groups[kept], self.emphasis[kept]
+        return Contrast(self.bases, rows, groups, self.both, emphasis)
+
+    def windows(self, width: int) -> Ints:
+        """For each of the rows, how many windows hold only known bases."""
+        return self.bases.windows(width)[self.rows]
+
+    @cached_property
+    def masses(self) -> Floats:
+        """The emphasis of each group."""
+        return np.bincount(self.groups, self.emphasis, GROUPS).astype(np.float64)
 
     @cached_property
     def sizes(self) -> Ints:
@@ -45,17 +62,17 @@ class Contrast:
     @cached_property
     def thrift(self) -> float:
         """The share of its usual cost that a motif's size has: less where evidence is scarce."""
-        perfect = self.enrichment(self.sizes[None] * (np.arange(GROUPS) == TEST))
+        perfect = self.enrichment(self.masses[None] * (np.arange(GROUPS) == TEST))
         return min(float(perfect[0]) / 50, 1.0)
 
-    def enrichment(self, hits: Ints) -> Floats:
+    def enrichment(self, hits: Floats) -> Floats:
         """Score rows of counts: the sequences of each group that hold some motif.
 
         The score is the log-likelihood ratio of the 2 x 2 table, which is close to -ln p, and is
         negative for a depletion. It is the lower of those against the control and the shuffles.
         """
         scores = np.empty(len(hits))
-        _enrichment(hits, self.sizes, self.stretch, scores)
+        _enrichment(hits, self.masses, self.stretch, scores)
         return scores
 
 
@@ -67,14 +84,14 @@ def _log_likelihood(hits: float, size: float) -> float:
 
 
 @kernel
-def _enrichment(hits: Ints, sizes: Ints, stretch: Floats, scores: Floats) -> None:
+def _enrichment(hits: Floats, sizes: Floats, stretch: Floats, scores: Floats) -> None:
     tests = float(sizes[TEST])
     for i in range(len(hits)):
         ours, least = float(hits[i, TEST]), np.inf
         for group in range(1, GROUPS):
             size = float(sizes[group])
             if size:
-                theirs = size * (1.0 - (1.0 - hits[i, group] / size) ** stretch[group])
+                theirs = size * (1.0 - max(1.0 - hits[i, group] / size, 0.0) ** stretch[group])
                 score = _log_likelihood(ours, tests) + _log_likelihood(theirs, size)
                 score -= _log_likelihood(ours + theirs, tests + size)
                 least = min(least, math.copysign(score, ours * size - theirs * tests))

@@ -27,7 +27,7 @@ def originals(bases: Bases) -> Flags:
 
 
 @kernel(inline=True)
-def _mixed(word: np.uint64) -> np.uint64:
+def mixed(word: np.uint64) -> np.uint64:
     word = (word + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
     return (word ^ (word >> np.uint64(29))) * np.uint64(0xBF58476D1CE4E5B9)
 
@@ -55,13 +55,13 @@ def _originals(codes: Array, starts: Ints, seen: Array, marks: Array, flags: Fla
         forward = backward = run = known = count = 0
         for i in range(first, end):
             code, opposite = codes[i], codes[end - 1 - (i - first)]
-            whole = _mixed(whole + np.uint64(code))
-            mirror = _mixed(mirror + np.uint64(opposite ^ 3 * (opposite != UNKNOWN)))
+            whole = mixed(whole + np.uint64(code))
+            mirror = mixed(mirror + np.uint64(opposite ^ 3 * (opposite != UNKNOWN)))
             known += code != UNKNOWN
             run = 0 if code == UNKNOWN else run + 1
             forward = ((forward << 2) | (code & 3)) & (4**PROBE - 1)
             backward = (backward >> 2) | ((3 - (code & 3)) << (2 * PROBE - 2))
-            mark = _mixed(np.uint64(min(forward, backward)))
+            mark = mixed(np.uint64(min(forward, backward)))
             marks[0, count], marks[1, count] = mark, i - first
             count += (run >= PROBE) & (mark >> np.uint64(62) == 0)
         shared, reached = 0, -1

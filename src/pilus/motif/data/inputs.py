@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TypeAlias
 
@@ -16,25 +16,37 @@ from pilus.formats import fasta
 from pilus.formats.bed import Interval, interval_in, is_bed, parse_bed
 from pilus.formats.text import read_text
 from pilus.motif.data.bases import UNKNOWN, Bases, starts_of
+from pilus.motif.data.genome import File as File
+from pilus.motif.data.genome import Visitor, chromosomes, cut, plain_name
+from pilus.motif.data.matched import Pool
+from pilus.numerics.arrays import Floats
 from pilus.numerics.alphabets import BASES, GAPS, IUPAC, guess_alphabet
 from pilus.numerics.alphabets import UNKNOWN as ANY_RESIDUE
 
-File: TypeAlias = str | os.PathLike[str]
 Source: TypeAlias = File | Iterable[str] | Mapping[str, str]
 """The path of a FASTA or BED file, or sequences, or a dict of them by name."""
 
 _FOREIGN = 255
-_COMPLEMENTS = str.maketrans("ACGTUacgtu", "TGCAAtgcaa")
 
 
 @dataclass(frozen=True, eq=False)
 class Records:
-    """A set of sequences, and what to call it in a message."""
+    """A set of sequences, and what to call it in a message.
+
+    Attributes
+    ----------
+    scores
+        The peaks' scores, if the file has them and they differ.
+    notes
+        What the user should know of the reading, such as peaks that were left out.
+    """
 
     source: str
     names: list[str]
     bases: Bases
     rna: bool
+    scores: Floats | None = None
+    notes: list[str] = field(default_factory=list)
 
     @cached_property
     def labels(self) -> list[str]:
@@ -65,11 +77,34 @@ class Reader:
             check_count("peak_width", self.peak_width)
 
     def __call__(self, source: Source, role: str = "the sequences") -> Records:
+        return self._read(source, role, draws=False)[0]
+
+    def sets(self, test: Source, control: Source | None, draws: bool = True) -> list[Records]:
+        """The test set, and then its control if one is given or can be drawn from the genome."""
+        draws = draws and control is None and self.genome is not None
+        records, windows = self._read(test, "the test set", draws)
+        if control is not None:
+            return [records, self(control, "the control")]
+        if len(windows) >= max(len(records.names) / 4, 12):
+            drawn = self._records(os.fspath(self.genome or ""), [""] * len(windows), windows)
+            drawn.notes.append(
+                f"the control is {len(windows):,} windows of the genome, matched in length, GC "
+                "and repeats"
+            )
+            return [records, drawn]
+        if draws:
+            records.notes.append(
+                f"the genome has only {len(windows):,} windows like the test set and away from "
+                "it, so the control is shuffles"
+            )
+        return [records]
+
+    def _read(self, source: Source, role: str, draws: bool) -> tuple[Records, list[str]]:
+        """The records; and if it `draws`, windows of the genome that are like them."""
         if isinstance(source, str | os.PathLike):
             role, text = os.fspath(source), read_text(source)
             if is_bed(text):
-                names, sequences = self._cut_from_genome(parse_bed(text, role), role)
-                return self._records(role, names, sequences)
+                return self._cut_from_genome(parse_bed(text, role), role, draws)
             names, sequences, _ = fasta.parse_fasta(text, role)
             del text
         else:
@@ -82,7 +117,18 @@ class Reader:
             sequences = ["".join(sequence.split()) for sequence in sequences]
         if width := self.peak_width:
             sequences = [_middle(sequence, width) for sequence in sequences]
-        return self._records(role, names, sequences)
+        records = self._records(role, names, sequences)
+        if not (draws and self.genome and sequences):
+            return records, []
+        sequences = [sequence.strip("N") for sequence in sequences]
+        pool = Pool(list(map(len, sequences)))
+        places = defaultdict(list)
+        for peak in filter(None, records.intervals):
+            places[plain_name(peak.chromosome)].append(peak)
+        for name, chromosome in chromosomes(self.genome):
+            if not places or plain_name(name) in places:
+                pool.add(chromosome, places.get(plain_name(name), []))
+        return records, pool.matched(sequences)
 
     def _records(self, source: str, names: list[str], sequences: list[str]) -> Records:
         names = [name or f"sequence_{number}" for number, name in enumerate(names, 1)]
@@ -108,37 +154,18 @@ class Reader:
         bases = Bases(np.frombuffer(bytearray(codes), np.uint8), starts)
         return Records(source, names, bases, alphabet == "rna")
 
-    def _cut_from_genome(self, peaks: list[Interval], source: str) -> tuple[list[str], list[str]]:
+    def _cut_from_genome(
+        self, peaks: list[Interval], source: str, draws: bool
+    ) -> tuple[Records, list[str]]:
         if self.genome is None:
             raise InputError(f"{source} holds intervals; name their genome's FASTA with --genome")
-        waiting = defaultdict(list)
-        for row, peak in enumerate(peaks):
-            waiting[peak.chromosome].append(row)
-        names, sequences, seen = [""] * len(peaks), [""] * len(peaks), []
-        for name, chromosome in fasta.stream_fasta(self.genome):
-            seen.append(name)
-            for row in waiting.pop(name, ()):
-                peak = peaks[row]
-                if peak.end > len(chromosome):
-                    raise InputError(
-                        f"{source}: {peak.name} runs past the {len(chromosome):,} bases of {name} "
-                        f"in {self.genome}; give the assembly that the peaks were called on"
-                    )
-                if width := self.peak_width:
-                    middle = (peak.start + peak.end) // 2 if peak.summit is None else peak.summit
-                    start = middle - width // 2
-                    peak = peak._replace(
-                        start=max(start, 0), end=min(start + width, len(chromosome))
-                    )
-                text = chromosome[peak.start : peak.end]
-                names[row] = peak.name
-                sequences[row] = text.translate(_COMPLEMENTS)[::-1] if peak.reverse else text
-            if not waiting:
-                return names, sequences
-        raise InputError(
-            f"{source} names {next(iter(waiting))!r}, which is not in {self.genome} (it has "
-            f"{', '.join(seen[:3])}{', ...' * (len(seen) > 3)}); use the same names in both"
-        )
+        pool = Pool([self.peak_width or peak.end - peak.start for peak in peaks])
+        visit: Visitor | None = pool.add if draws else None
+        peaks, sequences, notes = cut(peaks, source, self.genome, self.peak_width, visit)
+        records = self._records(source, [peak.name for peak in peaks], sequences)
+        columns = np.array([(peak.signal, peak.score) for peak in peaks], np.float64).T
+        scores = next((x for x in columns if np.isfinite(x).all() and np.ptp(x) > 0), None)
+        return replace(records, scores=scores, notes=notes), pool.matched(sequences) if draws else []
 
 
 def _middle(sequence: str, width: int) -> str:

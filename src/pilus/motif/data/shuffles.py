@@ -1,4 +1,4 @@
-"""Shuffles that keep each sequence's dinucleotides (Altschul and Erickson 1985)."""
+"""Shuffles that keep each sequence's short words (Altschul and Erickson 1985)."""
 
 from __future__ import annotations
 
@@ -10,50 +10,62 @@ from pilus.numerics.jit import kernel
 from pilus.numerics.streams import below
 
 
-def shuffled(stream: Stream, bases: Bases) -> Bases:
-    """Each run of known bases, drawn evenly from all with its dinucleotides and first base."""
+def order_for(bases: Bases) -> int:
+    """The order of shuffle that still breaks up a motif: short reads have too few triplets."""
+    return 1 + int(bases.lengths.mean() >= 60)
+
+
+def shuffled(stream: Stream, bases: Bases, order: int = 1) -> Bases:
+    """Each run of known bases, drawn evenly from all with its start and its words of order + 1."""
     codes = bases.codes.copy()
-    _shuffle_runs(stream, codes, np.empty((4, bases.lengths.max(initial=0)), np.uint8))
+    exits = np.empty((4**order, bases.lengths.max(initial=0)), np.uint8)
+    _shuffle_runs(stream, codes, order, exits)
     return Bases(codes, bases.starts)
 
 
 @kernel
-def _shuffle_runs(stream: Stream, codes: Array, exits: Array) -> None:
-    """A run is an Euler path over the four bases, and exits[b] lists what follows each b."""
-    counts, last, rooted = np.zeros(4, np.int64), np.zeros(4, np.int64), np.zeros(4, np.int64)
+def _shuffle_runs(stream: Stream, codes: Array, order: int, exits: Array) -> None:
+    """A run is an Euler path over words of `order` bases; exits[w] lists what follows each w."""
+    words, mask = len(exits), len(exits) - 1
+    counts, last = np.zeros(words, np.int64), np.zeros(words, np.int64)
+    rooted = np.zeros(words, np.int64)
     first = 0
     while first < len(codes):
-        for base in range(4):
-            counts[base] = rooted[base] = 0
-        end = first
-        while codes[end] != UNKNOWN and codes[end + 1] != UNKNOWN:
-            exits[codes[end], counts[codes[end]]] = codes[end + 1]
-            counts[codes[end]] += 1
+        end, start = first, 0
+        while codes[end] != UNKNOWN and end < first + order:
+            start = start << 2 | codes[end]
             end += 1
-        if end > first:
-            # The last exits must form a tree towards the final base: Wilson's walk draws one.
-            rooted[codes[end]] = 1
-            for base in range(4):
-                at = base
+        final = start
+        while codes[end] != UNKNOWN:
+            exits[final, counts[final]] = codes[end]
+            counts[final] += 1
+            final = (final << 2 | codes[end]) & mask
+            end += 1
+        if end > first + order:
+            # The last exits must form a tree towards the final word: Wilson's walk draws one.
+            for word in range(words):
+                rooted[word] = word == final
+            for word in range(words):
+                at = word
                 while counts[at] and not rooted[at]:
                     last[at] = below(stream, counts[at])
-                    at = exits[at, last[at]]
-                at = base
+                    at = (at << 2 | exits[at, last[at]]) & mask
+                at = word
                 while counts[at] and not rooted[at]:
                     rooted[at] = 1
-                    at = exits[at, last[at]]
-            for base in range(4):
-                kept = int(counts[base] > 0 and base != codes[end])
+                    at = (at << 2 | exits[at, last[at]]) & mask
+            for word in range(words):
+                kept = int(counts[word] > 0 and word != final)
                 if kept:
-                    exits[base, 0], exits[base, last[base]] = (
-                        exits[base, last[base]],
-                        exits[base, 0],
+                    exits[word, 0], exits[word, last[word]] = (
+                        exits[word, last[word]],
+                        exits[word, 0],
                     )
-                for i in range(counts[base] - 1, kept, -1):
+                for i in range(counts[word] - 1, kept, -1):
                     j = kept + below(stream, i + 1 - kept)
-                    exits[base, i], exits[base, j] = exits[base, j], exits[base, i]
-            base = codes[first]
-            for i in range(first + 1, end + 1):
-                counts[base] -= 1
-                base = codes[i] = exits[base, counts[base]]
+                    exits[word, i], exits[word, j] = exits[word, j], exits[word, i]
+            for i in range(first + order, end):
+                counts[start] -= 1
+                codes[i] = exits[start, counts[start]]
+                start = (start << 2 | codes[i]) & mask
         first = end + 1

@@ -1,7 +1,4 @@
-"""Weight matrices, and their sites in sequences.
-
-A window's score is summed from tables of WORD columns each, with both strands in one number.
-"""
+"""Weight matrices, and their sites in sequences."""
 
 from __future__ import annotations
 
@@ -9,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pilus.motif.data.bases import WORD, WORD_CODES, Bases
+from pilus.motif.data.bases import UNKNOWN, Bases
+from pilus.motif.matrices.sieve import LANES, losses_of, lowest_bit, passing
 from pilus.numerics.arrays import Array, Flags, Floats, Ints
 from pilus.numerics.jit import kernel
 
@@ -18,17 +16,29 @@ BIT = 100
 
 MAX_WIDTH = 100
 NO_MATCH = -(2**24)
-"""What a word with an unknown base scores. A window below half of this holds one."""
-
-TILE = 1024
+"""What an unknown base scores, and a sequence without a site."""
 
 
 class Best(NamedTuple):
-    """Each sequence's best window, and how many of its windows hold only known bases."""
+    """Each sequence's best window."""
 
     scores: Ints
     places: Ints
-    windows: Ints
+
+
+class Strand(NamedTuple):
+    """A matrix as it reads on one strand, for a kernel.
+
+    Attributes
+    ----------
+    weights
+        Five to a column, of which the last is that of an unknown base.
+    losses
+        Those of the sieve; none if the strand is not searched.
+    """
+
+    weights: Ints
+    losses: Array
 
 
 class Hits(NamedTuple):
@@ -48,33 +58,51 @@ def log_odds(counts: Floats, background: Floats) -> Ints:
     return weights
 
 
-def best_sites(bases: Bases, rows: Ints, weights: Ints, both: bool) -> Best:
-    """The best window of some sequences. One without a window scores about NO_MATCH or less."""
-    marks, windows = np.empty((2, len(rows)), np.int64)
-    _best_sites(
-        bases.words, bases.starts, rows, _tables(weights, both), len(weights), marks, windows
-    )
-    places = bases.starts[rows] + ((marks & 0xFFFFFFFF) >> 1)
-    return Best(marks >> 32, places, windows)
+def score_tails(weights: Ints, background: Floats) -> tuple[int, Floats]:
+    """The least score of a window, and from there up the exact chance of each score or more."""
+    lows = weights.min(axis=1, keepdims=True)
+    return int(lows.sum()), _tails(weights - lows, background)
+
+
+def best_sites(
+    bases: Bases, rows: Ints, weights: Ints, both: bool, floor: int | None = None
+) -> Best:
+    """The best window of some sequences. One with none that reaches `floor` scores NO_MATCH.
+
+    The higher the floor, the quicker this is.
+    """
+    if floor is None:
+        best = best_sites(bases, rows, weights, both, 0)
+        for lower in -8 * BIT, int(weights.min(axis=1).sum()):
+            left = np.flatnonzero(best.scores == NO_MATCH)
+            best.scores[left], best.places[left] = best_sites(
+                bases, rows[left], weights, both, lower
+            )
+        return best
+    best = Best(np.full(len(rows), NO_MATCH), bases.starts[rows])
+    strands = _strands(weights, floor, both)
+    _best_sites(bases.codes, bases.pairs, bases.starts, rows, strands, floor, best)
+    return best
 
 
 def all_sites(bases: Bases, weights: Ints, threshold: int, both: bool) -> Hits:
     """Every window that reaches the threshold, on its better strand."""
-    tables, end = _tables(weights, both), len(bases.codes) - len(weights)
-    found = [np.empty((0, 2), np.int64)]
-    room = np.empty((min(2**20, len(bases.codes)), 2), np.int64)
-    for first in range(0, end, len(room) or 1):
-        count = _all_sites(bases.words, first, min(first + len(room), end), tables, threshold, room)
-        found.append(room[:count].copy())
-    marks, places = np.concatenate(found).T
-    return Hits(marks >> 32, places, (marks & 1).astype(np.bool_))
+    strands, end = _strands(weights, threshold, both), len(bases.codes) - len(weights)
+    found = [np.empty((0, 3), np.int64)]
+    first = 0
+    while first < end:
+        room = np.empty((4096 << min(len(found), 8), 3), np.int64)
+        first, count = _all_sites(bases.codes, bases.pairs, first, end, strands, threshold, room)
+        found.append(room[:count])
+    scores, places, reverse = np.concatenate(found).T
+    return Hits(scores, places, reverse.astype(np.bool_))
 
 
 def occupancy(bases: Bases, weights: Ints, both: bool) -> Floats:
     """For each sequence, log2 of 1 plus the sum of those windows' odds that reach 1."""
-    totals = np.ones(len(bases))
-    _add_odds(bases.words, bases.starts, _tables(weights, both), len(weights), totals)
-    bits: Floats = np.log2(totals)
+    hits = all_sites(bases, weights, 0, both)
+    rows = bases.starts.searchsorted(hits.places, "right") - 1
+    bits: Floats = np.log2(1 + np.bincount(rows, np.exp2(hits.scores / BIT), len(bases)))
     return bits
 
 
@@ -94,84 +122,100 @@ def apart(hits: Hits, width: int) -> Hits:
     return Hits(hits.scores[kept], hits.places[kept], hits.reverse[kept])
 
 
-def _tables(weights: Ints, both: bool) -> Ints:
-    """For each WORD columns and each word, the forward score plus 2**32 times the reverse one.
-
-    On one strand the forward score stands twice.
-    """
-    columns = np.zeros((-(-len(weights) // WORD), WORD, 4), np.int64)
-    reverse = weights[::-1, ::-1] if both else weights
-    columns.reshape(-1, 4)[: len(weights)] = weights + (reverse << 32)
-    sums = columns[:, 0]
-    for k in range(1, WORD):
-        sums = (sums[:, :, None] + columns[:, k, None]).reshape(len(columns), -1)
-    tables = np.full((len(columns), WORD + 1, 256), NO_MATCH + (NO_MATCH << 32))
-    tables[:, 0] = sums
-    tables[-1, : -len(weights) % WORD + 1] = sums[-1]
-    return tables.ravel()
+def _strands(weights: Ints, threshold: int, both: bool) -> tuple[Strand, Strand]:
+    padded = np.full((2, len(weights), UNKNOWN + 1), NO_MATCH)
+    padded[0, :, :4], padded[1, :, :4] = weights, weights[::-1, ::-1]
+    reverse = losses_of(padded[1], threshold) if both else np.zeros(0, np.uint8)
+    forward = Strand(padded[0].ravel(), losses_of(padded[0], threshold))
+    return forward, Strand(padded[1].ravel(), reverse)
 
 
 @kernel
-def _score(words: Array, first: int, count: int, tables: Ints, marks: Ints) -> None:
-    """For each window: its better score times 2**32, plus 1 if that is on the reverse strand."""
-    for i in range(np.uint64(count)):
-        marks[i] = 0
-    chunks = len(tables) // WORD_CODES
-    for chunk in range(0, chunks - 1, 2):
-        a, b = np.uint64(first + WORD * chunk), np.uint64(first + WORD * chunk + WORD)
-        one, two = np.uint64(WORD_CODES * chunk), np.uint64(WORD_CODES * chunk + WORD_CODES)
-        for i in range(np.uint64(count)):
-            marks[i] += tables[one + words[a + i]] + tables[two + words[b + i]]
-    if chunks % 2:
-        a, one = np.uint64(first + WORD * (chunks - 1)), np.uint64(WORD_CODES * (chunks - 1))
-        for i in range(np.uint64(count)):
-            marks[i] += tables[one + words[a + i]]
-    for i in range(np.uint64(count)):
-        forward = marks[i] << 32
-        reverse = marks[i] - (forward >> 32)
-        marks[i] = reverse + 1 if reverse > forward else forward
+def _tails(steps: Ints, background: Floats) -> Floats:
+    size = 1
+    for i in range(len(steps)):
+        size += max(steps[i, 0], steps[i, 1], steps[i, 2], steps[i, 3])
+    chances, wider, reach = np.zeros(size), np.zeros(size), 1
+    chances[0] = 1.0
+    for i in range(len(steps)):
+        for base in range(4):
+            step, chance = np.uint64(steps[i, base]), background[base]
+            for k in range(np.uint64(reach)):
+                wider[step + k] += chance * chances[k]
+        for k in range(np.uint64(reach)):
+            chances[k] = 0.0
+        reach += max(steps[i, 0], steps[i, 1], steps[i, 2], steps[i, 3])
+        chances, wider = wider, chances
+    for score in range(size - 2, -1, -1):
+        chances[score] = min(chances[score] + chances[score + 1], 1.0)
+    return chances
 
 
-@kernel
+@kernel(inline=True, allocates=False)
+def _passing(pairs: Array, first: int, end: int, strand: Strand) -> int:
+    if not len(strand.losses):
+        return 0
+    return int(passing(pairs, first, strand.losses) & ((1 << min(end - first, LANES)) - 1))
+
+
+@kernel(inline=True, allocates=False)
+def _score(codes: Array, place: int, weights: Ints) -> int:
+    score, at = 0, np.uint64(place)
+    for column in range(np.uint64(0), np.uint64(len(weights)), np.uint64(UNKNOWN + 1)):
+        score += weights[np.uint64(column) + np.uint64(codes[at])]
+        at += np.uint64(1)
+    return score
+
+
+@kernel(allocates=False)
 def _best_sites(
-    words: Array, starts: Ints, rows: Ints, tables: Ints, width: int, best: Ints, windows: Ints
+    codes: Array,
+    pairs: Array,
+    starts: Ints,
+    rows: Ints,
+    strands: tuple[Strand, Strand],
+    floor: int,
+    best: Best,
 ) -> None:
-    marks = np.empty(TILE, np.int64)
+    forward, reverse = strands
     for k in range(len(rows)):
-        first, end = starts[rows[k]], starts[rows[k] + 1] - width
-        top, whole = NO_MATCH << 32, 0
-        for tile in range(first, end, TILE):
-            count = min(TILE, end - tile)
-            _score(words, tile, count, tables, marks)
-            for i in range(np.uint64(count)):
-                top = max(top, marks[i] + 2 * (tile - first + np.int64(i)))
-                whole += marks[i] > NO_MATCH << 31
-        best[k], windows[k] = top, whole
+        end, top = starts[rows[k] + 1] - len(forward.weights) // (UNKNOWN + 1), floor - 1
+        for first in range(starts[rows[k]], end, LANES):
+            bits = _passing(pairs, first, end, forward)
+            bits |= _passing(pairs, first, end, reverse) << LANES
+            while bits:
+                lane = lowest_bit(bits)
+                bits &= bits - 1
+                place = first + lane % LANES
+                score = _score(codes, place, forward.weights if lane < LANES else reverse.weights)
+                if score > top:
+                    top = best.scores[k] = score
+                    best.places[k] = place
 
 
-@kernel
+@kernel(allocates=False)
 def _all_sites(
-    words: Array, first: int, end: int, tables: Ints, threshold: int, found: Ints
-) -> int:
-    marks, total = np.empty(TILE, np.int64), 0
-    for tile in range(first, end, TILE):
-        count = min(TILE, end - tile)
-        _score(words, tile, count, tables, marks)
-        for i in range(count):
-            if marks[i] >= threshold << 32:
-                found[total, 0], found[total, 1] = marks[i], tile + i
-                total += 1
-    return total
-
-
-@kernel
-def _add_odds(words: Array, starts: Ints, tables: Ints, width: int, totals: Floats) -> None:
-    marks = np.empty(TILE, np.int64)
-    for row in range(len(totals)):
-        end = starts[row + 1] - width
-        for tile in range(starts[row], end, TILE):
-            count = min(TILE, end - tile)
-            _score(words, tile, count, tables, marks)
-            for i in range(count):
-                if marks[i] >= 0:
-                    totals[row] += 2.0 ** ((marks[i] >> 32) / BIT)
+    codes: Array,
+    pairs: Array,
+    first: int,
+    end: int,
+    strands: tuple[Strand, Strand],
+    threshold: int,
+    found: Ints,
+) -> tuple[int, int]:
+    """Fill `found` with score, place and strand while there is room; give the next place."""
+    (forward, reverse), count = strands, 0
+    while first < end and count + LANES <= len(found):
+        ahead, back = _passing(pairs, first, end, forward), _passing(pairs, first, end, reverse)
+        bits = ahead | back
+        while bits:
+            lane = lowest_bit(bits)
+            bits &= bits - 1
+            ours = _score(codes, first + lane, forward.weights) if ahead >> lane & 1 else NO_MATCH
+            theirs = _score(codes, first + lane, reverse.weights) if back >> lane & 1 else NO_MATCH
+            if max(ours, theirs) >= threshold:
+                found[count, 0], found[count, 1] = max(ours, theirs), first + lane
+                found[count, 2] = theirs > ours
+                count += 1
+        first += LANES
+    return first, count

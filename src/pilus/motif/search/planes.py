@@ -9,7 +9,7 @@ import numpy as np
 from pilus.motif.data.bases import UNKNOWN
 from pilus.motif.data.contrast import GROUPS, Contrast
 from pilus.motif.search.strings import ALLOWED, length_of
-from pilus.numerics.arrays import Array, Ints
+from pilus.numerics.arrays import Array, Floats, Ints
 from pilus.numerics.jit import kernel
 
 LANES = 8
@@ -28,11 +28,14 @@ class Planes:
         (letter mask, word).
     edges, groups
         The first word of each block, and then the end; and each block's group.
+    emphasis
+        For each block and word, the mean emphasis of its 64 sequences, which are sorted by it.
     """
 
     bits: Array
     edges: Ints
     groups: Ints
+    emphasis: Floats
     both: bool
 
     @classmethod
@@ -42,12 +45,19 @@ class Planes:
         lengths = np.minimum(bases.lengths, longest or len(bases.codes))
         blocks: list[Ints] = []
         groups: list[int] = []
+        emphasis: list[Floats] = []
         for group in range(GROUPS):
-            rows = contrast.rows[contrast.groups == group]
-            rows = rows[np.argsort(-lengths[rows], kind="stable")]
-            blocks += [rows[first : first + BLOCK] for first in range(0, len(rows), BLOCK)]
-            groups += [group] * (len(blocks) - len(groups))
-        edges = np.cumsum([0, *(LANES * lengths[rows[0]] for rows in blocks)])
+            members = np.flatnonzero(contrast.groups == group)
+            members = members[np.argsort(-lengths[contrast.rows[members]], kind="stable")]
+            for first in range(0, len(members), BLOCK):
+                some = members[first : first + BLOCK]
+                some = some[contrast.emphasis[some].argsort(kind="stable")]
+                lanes = np.arange(len(some)) // 64
+                sizes = np.maximum(np.bincount(lanes, None, LANES), 1)
+                emphasis.append(np.bincount(lanes, contrast.emphasis[some], LANES) / sizes)
+                blocks.append(contrast.rows[some])
+                groups.append(group)
+        edges = np.cumsum([0, *(LANES * lengths[rows].max() for rows in blocks)])
         store = np.zeros(16 * edges[-1] + LANES, np.uint64)
         aligned = -store.ctypes.data % 64 // 8
         bits = store[aligned : aligned + 16 * edges[-1]].reshape(16, -1)
@@ -55,12 +65,13 @@ class Planes:
             _set_bits(bases.codes, bases.starts, lengths, rows, edge, bits)
         for mask in np.flatnonzero(ALLOWED.sum(axis=1) > 1):
             np.bitwise_or(bits[mask & -mask], bits[mask & (mask - 1)], out=bits[mask])
-        return cls(bits, edges, np.array(groups), contrast.both)
+        return cls(bits, edges, np.array(groups), np.array(emphasis), contrast.both)
 
-    def count(self, letters: Array) -> Ints:
-        """For each string, how many sequences of each group it matches."""
-        hits = np.zeros((len(letters), GROUPS), np.int64)
-        _count(self.bits.ravel(), self.edges, self.groups, letters, 1 + self.both, hits)
+    def count(self, letters: Array) -> Floats:
+        """For each string, how many sequences of each group it matches, by their emphasis."""
+        hits = np.zeros((len(letters), GROUPS))
+        bits, strands = self.bits.ravel(), 1 + self.both
+        _count(bits, self.edges, self.groups, self.emphasis, letters, strands, hits)
         return hits
 
 
@@ -88,7 +99,7 @@ def _place(letters: Array, row: int, length: int, strand: int, at: int, plane: i
 
 @kernel
 def _count(
-    bits: Array, edges: Ints, groups: Ints, letters: Array, strands: int, hits: Ints
+    bits: Array, edges: Ints, groups: Ints, emphasis: Floats, letters: Array, strands: int, hits: Floats
 ) -> None:
     plane, room = len(bits) // 16, 0
     for block in range(len(groups)):
@@ -116,10 +127,9 @@ def _count(
                 for i in range(np.uint64(0), words, np.uint64(LANES)):
                     for lane in range(LANES):
                         found[lane] |= matches[np.uint64(i) + np.uint64(lane)]
-            total = 0
             for lane in range(LANES):
-                word = found[lane]
+                word, total = found[lane], 0
                 while word:  # LLVM turns this loop into a population count
                     word &= word - np.uint64(1)
                     total += 1
-            hits[row, groups[block]] += total
+                hits[row, groups[block]] += total * emphasis[block, lane]

@@ -22,6 +22,9 @@ SHORTEST = 4
 LEVEL = BIT // 10
 """The spacing of the thresholds that are tried."""
 
+FAINT_SITE = 5 * BIT
+"""Windows are passed over if their odds are this far below the number of windows."""
+
 CHANCE_NATS = 5.0
 """What a column must tell over all sites to count. By chance it tells 1.5 on average."""
 
@@ -40,9 +43,9 @@ class Fit(NamedTuple):
 
     Attributes
     ----------
-    threshold, score, hits
-        The most enriched cut of the sequences' best scores, its enrichment less the cost of the
-        matrix, and the sequences of each group that reach it.
+    threshold, enrichment, score
+        The most enriched cut of the sequences' best scores, its enrichment, and that less the cost
+        of the matrix.
     counts
         The next matrix: the bases of each test sequence's best window, weighted by its chance of
         being a site, over the columns that tell something.
@@ -50,8 +53,8 @@ class Fit(NamedTuple):
 
     weights: Ints
     threshold: int
+    enrichment: float
     score: float
-    hits: Ints
     counts: Floats
 
 
@@ -66,15 +69,20 @@ def fit(contrast: Contrast, counts: Floats, longest: int) -> Fit:
     background = contrast.background
     weights = log_odds(counts, background)
     weights[_information(counts, background) < CHANCE_NATS] = 0
-    best = best_sites(contrast.bases, contrast.rows, weights, contrast.both)
+    windows = contrast.windows(len(weights))
+    chances = (1 + contrast.both) * max(windows[contrast.groups == TEST].mean(), 1)
+    floor = min(max(int(BIT * np.log2(chances)) - FAINT_SITE, 0), weights.max(axis=1).sum() // 2)
+    best = best_sites(contrast.bases, contrast.rows, weights, contrast.both, int(floor))
     levels = np.maximum(best.scores // LEVEL, 0)
-    tally = np.bincount(levels * GROUPS + contrast.groups, None, (levels.max() + 2) * GROUPS)
+    cells = (levels.max() + 2) * GROUPS
+    tally = np.bincount(levels * GROUPS + contrast.groups, contrast.emphasis, cells)
     hits = tally.reshape(-1, GROUPS)[::-1].cumsum(axis=0)[-2::-1].copy()
     scores = contrast.enrichment(hits)
+    scores[: min(floor // LEVEL, len(scores) - 1)] = -np.inf
     ties = np.flatnonzero(scores == scores.max())
     level = int(ties[len(ties) // 2])
 
-    shares = _posteriors(contrast, best, hits)
+    shares = _posteriors(contrast, best, windows, hits)
     near = (shares > 0.01) & (contrast.groups == TEST)
     shares = shares[near]
     if (sites := float(shares.sum())) >= 1:
@@ -89,7 +97,7 @@ def fit(contrast: Contrast, counts: Floats, longest: int) -> Fit:
         local = np.maximum(local, 0) + 20 * background
         counts = _trimmed(around, local / local.sum(), sites, longest)
     score = float(scores[level]) - contrast.thrift * COLUMN_COST * int(weights.any(axis=1).sum())
-    return Fit(weights, (level + 1) * LEVEL, score, hits[level], counts)
+    return Fit(weights, (level + 1) * LEVEL, float(scores[level]), score, counts)
 
 
 def polished(contrast: Contrast, counts: Floats, longest: int, passes: int) -> Fit:
@@ -154,18 +162,18 @@ class Cull:
         return ()
 
 
-def _posteriors(contrast: Contrast, best: Best, hits: Ints) -> Floats:
+def _posteriors(contrast: Contrast, best: Best, windows: Ints, hits: Floats) -> Floats:
     """The chance that each sequence's best window is a true site.
 
     The prior share of sequences with a site is the test set's largest excess at any threshold.
     That misses the sites below the threshold, so its odds are doubled.
     """
-    rates = hits / np.maximum(contrast.sizes, 1)
-    chance = (1 - (1 - rates[:, 1:]) ** contrast.stretch[1:]).max(axis=1)
+    rates = hits / np.maximum(contrast.masses, 1e-9)
+    chance = (1 - np.maximum(1 - rates[:, 1:], 0) ** contrast.stretch[1:]).max(axis=1)
     at = int((rates[:, TEST] - chance).argmax())
     bound = min(max((rates[at, TEST] - chance[at]) / (1.001 - chance[at]), 1e-3), 0.9)
-    prior = 2 * bound / (1 - bound) / ((1 + contrast.both) * np.maximum(best.windows, 1))
-    odds = prior * np.exp2(np.clip(best.scores / BIT, -60, 60))
+    prior = 2 * bound / (1 - bound) / ((1 + contrast.both) * np.maximum(windows, 1))
+    odds = prior * contrast.emphasis * np.exp2(np.clip(best.scores / BIT, -60, 60))
     shares: Floats = odds / (1 + odds)
     return shares
 

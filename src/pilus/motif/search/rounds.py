@@ -6,6 +6,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from itertools import takewhile
+from operator import itemgetter
 
 import numpy as np
 
@@ -15,28 +17,31 @@ from pilus.engine.protocols import Fitness, Legacy, Memory, Search, stage
 from pilus.engine.state import State
 from pilus.engine.stops import Stops
 from pilus.engine.tasks import Tasks
-from pilus.motif.data.bases import Bases
-from pilus.motif.data.contrast import CONTROL, SHUFFLED, TEST, Contrast
-from pilus.motif.data.shuffles import shuffled
+from pilus.motif.data.contrast import Contrast
+from pilus.motif.data.sample import Sample
 from pilus.motif.matrices.significance import log_p_value
-from pilus.motif.matrices.weights import all_sites
 from pilus.motif.search.planes import Planes
+from pilus.motif.search.rare import rare_matrices, rated
 from pilus.motif.search.refine import PASSES, Cull, Refine, counts_of, fit, polished
-from pilus.motif.search.seeds import best_words, seeds_of, shapes_within
-from pilus.motif.search.similarity import unlike
+from pilus.motif.search.seeds import best_words, seeds_of, shapes_within, unlike
+from pilus.motif.search.verdicts import described, Rules, judged, only_strand,  ranked, without
 from pilus.motif.search.strings import ANY, HalfAndHalf, Mutate, Strings
-from pilus.numerics.arrays import Array, Flags, Floats, Ints
-from pilus.numerics.streams import new_stream
+from pilus.numerics.arrays import Array, Floats, Ints
 from pilus.operators.genetic.selection import Rank, Select
 from pilus.operators.genetic.survival import Evaluate, SteadyState
 from pilus.operators.transfer.transduction import Transduction
 
-FAILURES = 2
-"""The rounds in a row without a significant motif that end the run."""
+FAILURES = 3
+MOST_FAILURES = 6
+PROMISING = 12.0
+"""FAILURES rounds in a row without a motif end the run, unless the last scored PROMISING nats
+in the search, which chance seldom does. Then it goes on, up to MOST_FAILURES."""
 
-SHUFFLES = 4
-SHUFFLED_BASES = 200_000
-"""A set of fewer bases is shuffled up to SHUFFLES times, for a steadier comparison."""
+WEAK = 40.0
+"""If the strings' best matrix scores fewer nats, a rare motif may be better."""
+
+SURE = 14.0
+"""A rare motif that scores so much is tested in its turn, with no new search."""
 
 _LETTER_COST = np.where(np.arange(16) == ANY, 0.1, 1.0) * (np.arange(16) > 0)
 
@@ -63,51 +68,6 @@ class Enrichment(Fitness):
         return column
 
 
-@dataclass(frozen=True, eq=False)
-class Sample:
-    """Distinct test and control sequences, each with its group and whether it is held out."""
-
-    bases: Bases
-    groups: Ints
-    held: Flags
-    both: bool
-    shuffle: bool
-
-    def without(self, weights: Ints, threshold: int) -> Sample:
-        """The sample with a motif's sites erased."""
-        # A passing twin is scanned, so that the sample does not keep its cached words.
-        sites = all_sites(replace(self.bases), weights, threshold, self.both)
-        bases = self.bases.erased(sites.places, len(weights))
-        return Sample(bases, self.groups, self.held, self.both, self.shuffle)
-
-    def contrasts(self, number: int) -> tuple[Contrast, Contrast, Contrast]:
-        """The training, held-out and whole contrasts of a round.
-
-        Each round shuffles anew: older shuffles would hold the erased sites' bases, and the
-        difference in composition would pass for motifs.
-        """
-        is_test = self.groups == TEST
-        test, stream = self.bases.where(is_test), new_stream(number)
-        copies = self.shuffle * min(-(-SHUFFLED_BASES // len(test.codes)), SHUFFLES)
-        parts = [self.bases, *(shuffled(stream, test) for _ in range(copies))]
-        held = np.append(self.held, np.tile(self.held[is_test], copies))
-        if self.shuffle and is_test.all():  # with no control to limit it, the test gains power
-            held_test = test.where(self.held)
-            parts += [shuffled(stream, held_test) for _ in range(SHUFFLES - copies)]
-        bases = Bases.joined(parts)
-        groups = np.append(self.groups, np.full(len(bases) - len(self.groups), SHUFFLED))
-        extra = np.arange(len(held), len(bases))
-        training, tested, whole = (
-            Contrast(bases, rows, groups[rows], self.both)
-            for rows in (
-                np.flatnonzero(~held),
-                np.append(np.flatnonzero(held), extra),
-                np.arange(len(held)),
-            )
-        )
-        return training, tested, whole
-
-
 class Round:
     """The inputs of one round, which follow from the motifs before it."""
 
@@ -120,7 +80,8 @@ class Round:
     def release(self) -> None:
         """Drop the large caches, since the engine holds on to a search until the next is made."""
         vars(self.fitness).pop("planes", None)
-        vars(self.whole.bases).pop("words", None)
+        for cache in "words", "pairs":
+            vars(self.whole.bases).pop(cache, None)
 
     def find_seeds(self, dish: Dish) -> Tasks:
         """The step that counts the words of each shape."""
@@ -131,37 +92,46 @@ class Round:
         count = partial(best_words, self.training, self.longest, self.population)
         return Tasks("seed words", count, shapes_within(self.longest), keep)
 
-    def conclude(self, counts: Floats) -> Memory:
-        """Test a matrix on the held-out sequences, and only then refine it on all."""
+    def find_rare(self, seeds: Array, dish: Dish) -> Tasks:
+        """The step that looks for sharp motifs with few sites."""
+
+        def keep(found: list[list[Memory]]) -> None:
+            dish.memory["rare"] = found[0]
+
+        return Tasks("rare motifs", partial(rare_matrices, self.training, self.longest), [seeds], keep)
+
+    def review(self, waiting: list[Memory], dish: Dish) -> None:
+        """The step that rates the rare motifs of an earlier round again."""
+        dish.memory["rare"] = rated(self.training, self.longest, waiting, 1)
+
+    def conclude(self, counts: Floats, sided: bool) -> Memory:
+        """Test a matrix on the held-out sequences, and only then refine it on all.
+
+        If it may be `sided`, and lies on one strand only, it is refined on that strand.
+        """
         log_p = math.nan
         if len(self.held.rows):
             trained = fit(self.training, counts, self.longest)
             log_p = log_p_value(self.training, self.held, trained.weights, trained.threshold)
-        final = polished(self.whole, counts, self.longest, 3)
-        shares = final.hits / np.maximum(self.whole.sizes, 1)
-        return {
-            "log_p": log_p,
-            "score": final.score,
-            "counts": final.counts,
-            "weights": final.weights,
-            "threshold": final.threshold,
-            "sites": int(final.hits[TEST]),
-            "test_share": float(shares[TEST]),
-            "control_share": float(shares[CONTROL if self.whole.sizes[CONTROL] else SHUFFLED]),
-        }
+        whole = self.whole
+        final = polished(whole, counts, self.longest, 3)
+        if sided and (strand := only_strand(whole, final.weights, final.threshold)):
+            whole = replace(whole, both=False)
+            final = polished(whole, final.counts[::strand, ::strand], self.longest, 3)
+        motif = described(whole, final.counts, final.weights, final.threshold)
+        return motif | {"log_p": log_p, "score": final.score}
 
 
 @dataclass(eq=False, kw_only=True)
 class Rounds:
     """The plan. A round finds seeds, evolves strings, and then refines the winners.
 
-    Its memory holds the motifs "found", and within a round its "seeds" and then its "candidates".
+    Its memory holds the motifs "found", and rare ones "waiting" for their turn. Within a round it
+    holds the "seeds", then the "candidates", and then their "winner" if that is weak.
     """
 
     sample: Sample
-    motifs: int
-    alpha: float
-    longest: int
+    rules: Rules
     population: int
     dishes: int
     generations: int
@@ -171,12 +141,16 @@ class Rounds:
 
     def search(self, memory: Memory) -> Search | None:
         found = memory.get("found", [])
-        if len(found) == self.motifs or sum(map(self._fails, found[-FAILURES:])) == FAILURES:
+        if self._is_done(found):
             return None
-        space, this = Strings(self.longest), self._round(found)
+        space, this = Strings(self.rules.longest), self._round(found)
+        if "winner" in memory:
+            return stage(space, this.fitness, partial(this.find_rare, memory["seeds"]))
+        if memory.get("waiting"):
+            return stage(space, this.fitness, partial(this.review, memory["waiting"]))
         if "candidates" in memory:
             return Search(
-                space, this.fitness, [Refine(this.training, self.longest)], 1,
+                space, this.fitness, [Refine(this.training, self.rules.longest)], 1,
                 len(memory["candidates"]), [Cull()], initial=(memory["candidates"],),
                 until=Stops(max_generations=PASSES), competes=False,
             )  # fmt: skip
@@ -192,18 +166,28 @@ class Rounds:
 
     def absorb(self, memory: Memory, dishes: Sequence[Dish], reason: str) -> None:
         this = self._round(memory.setdefault("found", []))
-        if "seeds" in dishes[0].memory:
+        if "rare" in dishes[0].memory:
+            rare, winner = dishes[0].memory["rare"], memory.pop("winner", None)
+            if rare and rare[0]["score"] >= (SURE if winner is None else winner["score"]):
+                winner, *rare = rare
+            memory["waiting"] = [matrix for matrix in rare if matrix["score"] >= SURE]
+            if winner is not None:
+                self._end_round(memory, winner)
+        elif "seeds" in dishes[0].memory:
             seeds = np.concatenate([*memory.pop("inherited", ()), dishes[0].memory["seeds"]])
             memory["seeds"] = seeds[: this.population]
         elif memory.pop("candidates", None) is None:
             letters = np.concatenate([dish.members.genes[0] for dish in dishes])
             scores = np.concatenate([dish.members.scores[:, 0] for dish in dishes])
             fittest = np.unique(scores, return_index=True)[1][: 4 * self.candidates]
-            pool = [*letters[fittest], *memory.pop("seeds")]
+            pool = [*letters[fittest], *memory["seeds"]]
             memory["candidates"] = unlike(pool, self.candidates, self.sample.both)
         else:
-            winner = max(dishes, key=lambda dish: dish.memory["score"])
-            memory["found"].append(this.conclude(winner.memory["counts"]))
+            winner = max((dish.memory for dish in dishes), key=itemgetter("score"))
+            if winner["score"] < WEAK and len(this.held.rows):
+                memory["winner"] = winner
+            else:
+                self._end_round(memory, winner)
 
     def inherit(self, legacy: Legacy) -> Memory:
         """Keep the motifs that were found, and seed the round under way with its best strings."""
@@ -212,19 +196,15 @@ class Rounds:
         return memory | {"inherited": [strings[: self.population // 4] for strings in ranked]}
 
     def outcome(self, state: State) -> list[Memory]:
-        """The motifs of a run, best first. If a stop cut a round short, its best string is refined.
-
-        Those that pass are ranked by their enrichment in all sequences, which is steadier than
-        that in the held-out ones, and no p-value is given as less than one above it.
-        """
+        """The motifs of a run, best first. If a stop cut a round short, its best string is refined."""
         found = list(state.plan_memory.get("found", []))
-        if state.final_memory is None and (letters := self._best_string(state)) is not None:
+        if state.final_memory is None and "winner" in state.memory:
+            found.append(self._conclude(found, state.memory["winner"]))
+        elif state.final_memory is None and (letters := self._best_string(state)) is not None:
             this = self._round(found)
-            counts = polished(this.training, counts_of(letters), self.longest, PASSES).counts
-            found.append(this.conclude(counts))
-        found.sort(key=lambda motif: (self._fails(motif), -motif["score"]))
-        log_ps = np.maximum.accumulate([self._corrected(motif) for motif in found]).tolist()
-        return [motif | {"log_p": log_p} for motif, log_p in zip(found, log_ps, strict=True)]
+            fitted = polished(this.training, counts_of(letters), self.rules.longest, PASSES)
+            found.append(self._conclude(found, fitted._asdict()))
+        return ranked(found, self.rules.alpha)
 
     def _best_string(self, state: State) -> Array | None:
         """That of a round that was cut short, if it has any yet."""
@@ -235,12 +215,25 @@ class Rounds:
             strings.append(seeds_of(dish.tasks.finished(), 1))
         return next((some[0] for some in strings if len(some)), None)
 
-    def _corrected(self, motif: Memory) -> float:
-        """The log p-value, times the motifs that the run may test (Bonferroni). NaN if untested."""
-        return float(np.minimum(motif["log_p"] + math.log(self.motifs), 0.0))
+    def _end_round(self, memory: Memory, winner: Memory) -> None:
+        memory["found"].append(self._conclude(memory["found"], winner))
+        memory.pop("seeds", None)
 
-    def _fails(self, motif: Memory) -> bool:
-        return self._corrected(motif) > math.log(self.alpha)
+    def _conclude(self, found: list[Memory], winner: Memory) -> Memory:
+        motif = self._round(found).conclude(winner["counts"], self.rules.sided)
+        motif["promise"] = winner["score"]
+        if math.isnan(motif["log_p"]):  # to a classifier, a variant is one more feature
+            return motif
+        return self.rules.placed(motif, found, self.sample.both)
+
+    def _is_done(self, found: list[Memory]) -> bool:
+        verdicts = judged(found, self.rules.alpha)
+        if self.rules.are_met(found):
+            return True
+        failures = len(list(takewhile(lambda motif: motif["fails"], reversed(verdicts))))
+        return failures >= MOST_FAILURES or (
+            failures >= FAILURES and found[-1].get("promise", 0.0) < PROMISING
+        )
 
     def _round(self, found: list[Memory]) -> Round:
         latest = self._latest
@@ -250,8 +243,8 @@ class Rounds:
                 done, sample = latest.number, latest.sample
                 latest.release()
             for motif in found[done:]:
-                sample = sample.without(motif["weights"], motif["threshold"])
+                sample = without(sample, motif)
             self._latest = latest = Round(
-                len(found), sample, self.longest, self.population * self.dishes
+                len(found), sample, self.rules.longest, self.population * self.dishes
             )
         return latest

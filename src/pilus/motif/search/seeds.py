@@ -2,25 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
-from typing import NamedTuple
 
 import numpy as np
 
 from pilus.motif.data.bases import WORD
 from pilus.motif.data.contrast import GROUPS, TEST, Contrast
-from pilus.motif.search.strings import ANY
-from pilus.numerics.arrays import Array, Ints
+from pilus.motif.likelihood.text import Shape, mirrors_of
+from pilus.motif.matrices.similarity import overlap
+from pilus.motif.search.strings import ANY, MIXES
+from pilus.numerics.arrays import Array, Floats, Ints
 from pilus.numerics.jit import kernel
 
-
-class Shape(NamedTuple):
-    """The bases of a word on the left, in its gap and on the right."""
-
-    left: int
-    gap: int
-    right: int
+_PROFILES = np.rint(12 * MIXES) - 3  # whole numbers, whose sums are exact in any order
 
 
 WHOLE = Shape(2, 0, 2), Shape(3, 0, 2), Shape(3, 0, 3), Shape(4, 0, 3), Shape(4, 0, 4)
@@ -62,13 +57,26 @@ def seeds_of(found: Sequence[list[Array]], count: int) -> Array:
     return np.asarray(strings[np.argsort(-excess, kind="stable")[:count]])
 
 
+def unlike(strings: Iterable[Array], count: int, both: bool) -> Array:
+    """The first `count` strings of which none is mostly a part of an earlier one, or holds it."""
+    chosen: list[tuple[Array, Floats, float]] = []
+    for letters in strings:
+        profile = _PROFILES[letters[letters > 0]]
+        size = float((profile**2).sum())
+        if all(overlap(profile, other, both) < 0.7 * min(size, its) for _, other, its in chosen):
+            chosen.append((letters, profile, size))
+            if len(chosen) == count:
+                break
+    return np.array([letters for letters, _, _ in chosen])
+
+
 @cache
 def _strand_pairs(letters: int, both: bool) -> tuple[Ints, Ints]:
     """Each word once with its reverse complement; on one strand, with itself."""
     words = np.arange(4**letters)
     if not both:
         return words, words
-    mirrors = words[::-1].reshape((4,) * letters).T.ravel()
+    mirrors = mirrors_of(letters)
     return words[words <= mirrors], mirrors[words <= mirrors]
 
 

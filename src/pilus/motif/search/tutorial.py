@@ -93,7 +93,7 @@ class Tutorial:
         contrast = self.fitness.contrast
         shares = self.fitness.percentages(letters[None])[0] / 100
         weights = (ALLOWED[letters[letters > 0]] - 1) * BIT
-        best = best_sites(contrast.bases, contrast.rows, weights, contrast.both)
+        best = best_sites(contrast.bases, contrast.rows, weights, contrast.both, 0)
         hit = (best.scores >= 0) & (contrast.groups == TEST)
         # So heavy a cost of a mismatch leaves no share to a strand that has one.
         counts = site_counts(contrast, best.places[hit], np.ones(hit.sum()), 60 * weights)[0]

@@ -1,0 +1,1 @@
+"""The search for the matrix of greatest likelihood, which suits few sites."""

@@ -1,0 +1,57 @@
+"""Sharp motifs with few sites, which the strings pass over: found by likelihood, in a large set."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from pilus.engine.protocols import Memory
+from pilus.motif.data.bases import UNKNOWN
+from pilus.motif.data.contrast import TEST, Contrast
+from pilus.motif.likelihood.climb import search
+from pilus.motif.likelihood.text import Background
+from pilus.motif.matrices.similarity import ALIKE, correlation
+from pilus.motif.search.refine import polished
+from pilus.motif.search.strings import ANY
+from pilus.motif.search.verdicts import probabilities_of
+from pilus.numerics.arrays import Array
+
+SEEDS = 100
+MATRICES = 8
+BASES = 300_000
+"""Only so many bases are searched, those of the strongest peaks if they have scores."""
+
+_CODES = np.full(16, -1, np.int8)
+_CODES[[1, 2, 4, 8, ANY]] = 0, 1, 2, 3, UNKNOWN
+
+
+def rare_matrices(training: Contrast, longest: int, words: Array, _: Memory) -> list[Memory]:
+    """Unlike matrices, grown from the likelihood's own seeds and from `words`; see `rated`."""
+    is_test, both = training.groups == TEST, training.both
+    rows = training.rows[is_test][np.argsort(-training.emphasis[is_test], kind="stable")]
+    rows = rows[: 1 + training.bases.lengths[rows].cumsum().searchsorted(BASES)]
+    bases = training.bases.reordered(rows)
+    background = Background.of(bases, both, longest)
+    seeds = np.concatenate([background.seeds(bases, SEEDS), _CODES[words[: SEEDS // 2]]])
+    found: list[Memory] = []
+    for model in search(bases, background, seeds):
+        matrix = {"counts": model.filled(training.background), "likelihood": model.score}
+        shares = probabilities_of(matrix)
+        if all(correlation(shares, probabilities_of(x), both) < ALIKE for x in found):
+            found.append(matrix)
+            if len(found) == MATRICES:
+                break
+    return rated(training, longest, found, 2)
+
+
+def rated(training: Contrast, longest: int, matrices: list[Memory], passes: int) -> list[Memory]:
+    """Some matrices, refined and each with a "score", best first.
+
+    It is their enrichment with no cost of columns, which their likelihood has paid for, and a
+    little more for that likelihood.
+    """
+    found = []
+    for matrix in matrices:
+        fitted = polished(training, matrix["counts"], longest, passes)
+        score = fitted.enrichment + min(matrix["likelihood"] / 10, 10)
+        found.append(matrix | {"counts": fitted.counts, "score": score})
+    return sorted(found, key=lambda matrix: -matrix["score"])
