@@ -23,8 +23,8 @@ from pilus.formats.motifs import parse_matrices
 from pilus.motif import discover
 from pilus.motif.data.inputs import Reader
 from pilus.motif.examples import planted
+from pilus.motif.matrices.similarity import correlation
 from pilus.motif.matrices.weights import best_sites
-from pilus.motif.search.similarity import correlation
 from pilus.motif.search.strings import MASKS, MIXES
 
 FOLDER = DATA / "motif"

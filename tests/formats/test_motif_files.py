@@ -47,7 +47,7 @@ def test_powers_below_the_least_float():
         (MEME.replace("= ACGT", "= ACDEFGHIKLMNPQRSTVWY"), "alphabet"),
         (">seq\nACGTACGT\n", "as in a matrix"),
         (JASPAR.rsplit("T", 1)[0], "rows A, C, G and T"),
-        ("hello", "MEME text or JASPAR"),
+        ("hello", "holds no matrix"),
     ],
 )
 def test_bad_files_name_the_cause(text, cause):
@@ -65,3 +65,31 @@ def test_damage_gives_a_message_or_a_valid_matrix():
         with contextlib.suppress(InputError):
             for matrix in parse_matrices("".join(text), "x"):
                 assert np.allclose(matrix.probabilities.sum(axis=1), 1)
+
+
+COUNTS = [[8, 0, 2, 0], [0, 10, 0, 0], [1, 1, 1, 7], [0, 0, 10, 0], [5, 5, 0, 0]]
+
+
+def lines_of(rows, separator=" "):
+    return [separator.join(map(str, row)) for row in rows]
+
+
+@pytest.mark.parametrize("width", [4, 5])
+@pytest.mark.parametrize("form", ["homer", "transfac", "pfm", "pfm by position", "meme 4.10"])
+def test_other_formats_give_the_same_matrix(form, width):
+    counts = np.array(COUNTS[:width])
+    numbered = [f"{k:02}  {row}  N" for k, row in enumerate(lines_of(counts), 1)]
+    lines, name = {
+        "homer": ([">ACTGM\tX(bZIP)/G\t6.1\t-40", *lines_of(counts / 10, "\t")], "X(bZIP)/G"),
+        "transfac": (["VV", "//", "AC  M1", "XX", "ID  X", "P0  A C G T", *numbered, "//"], "M1"),
+        "pfm": (lines_of(counts.T), "MA1.2"),
+        "pfm by position": (lines_of(counts), "MA1.2"),
+        "meme 4.10": (
+            ["MEME version 4.10.0", "MOTIF  1 MEME\twidth = 5 sites = 10", "\tMotif 1 Description",
+             "letter-probability matrix: alength= 4 nsites= 10", *lines_of(counts / 10)],
+            "1",
+        ),
+    }[form]  # fmt: skip
+    (matrix,) = parse_matrices("\n".join(lines), "folder/MA1.2.pfm")
+    assert matrix.name == name
+    assert matrix.probabilities == pytest.approx(counts / 10)

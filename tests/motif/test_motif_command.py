@@ -118,8 +118,9 @@ def test_reproduce(tmp_path, monkeypatch):
     ("bed", "more", "cause"),
     [
         ("chr1\t0\t50", "", "--genome"),
-        ("1\t0\t50", "--genome genome.fa", "names '1', which is not in genome.fa (it has chr1)"),
-        ("chr1\t0\t999999", "--genome genome.fa", "runs past"),
+        ("2\t0\t50", "--genome genome.fa", "wrong genome for 1 of the 1 peaks"),
+        ("chr1\t0\t50\n" * 9 + "chrX\t0\t50\n" * 2, "--genome genome.fa", "no 'chrX', but chr1"),
+        ("chr1\t0\t999999\n" * 3, "--genome genome.fa", "runs past"),
     ],
 )
 def test_bad_intervals_exit_2(bed, more, cause, tmp_path, capsys):

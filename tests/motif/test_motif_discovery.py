@@ -28,7 +28,7 @@ def test_planted_motifs_come_out_whole_trimmed_and_in_order():
     result = discover(test, seed=1)
     assert found(result) == either(long, SPACED, WORD)
     assert [x.log10_p for x in result.motifs] == sorted(x.log10_p for x in result.motifs)
-    assert len(result.rejected) == 2
+    assert len(result.rejected) == 3
 
 
 @pytest.mark.parametrize("method", ["significance", "contrast", "tutorial"])
@@ -62,7 +62,8 @@ def test_a_run_cut_short_still_answers(stop):
     ],
     ids=["random", "gc and length", "duplicates", "in both", "in both at one rate a base"],
 )
-def test_nothing_is_found_where_nothing_is_enriched(sets):
+def test_nothing_is_found_where_nothing_is_enriched(sets, monkeypatch):
+    monkeypatch.setattr("pilus.motif.search.small.MOST_NULLS", 30)
     assert sum(bool(discover(*sets(seed), motifs=1, **QUICK).motifs) for seed in range(15)) <= 2
 
 
@@ -77,8 +78,9 @@ def test_short_reads_give_no_padded_motifs():
 
 
 def test_the_fewest_sequences_can_pass_the_test():
-    test, control = planted(12, 50, {WORD: 1.0}), planted(12, 50, seed=1)
-    assert found(discover(test, control, seed=1)) == either(WORD)
+    test, control = planted(5, 50, {WORD + OTHER: 1.0}), planted(12, 50, seed=1)
+    (motif,) = discover(test, control, seed=1).motifs
+    assert WORD + OTHER in motif.consensus + " " + mirror(motif.consensus)
 
 
 def test_one_long_sequence_among_short_ones():
@@ -116,7 +118,7 @@ def test_the_tutorial_stops_at_75_and_scores_percentages():
     ("test", "options", "cause"),
     [
         (["MKVLEEQFPLIARS" * 3] * 20, {}, "protein"),
-        (planted(11, 50) * 3, {}, "too few sequences.* 11 of 33"),
+        (planted(4, 50) * 3, {}, "too few sequences.* 4 of 12"),
         (["NNN", ""], {}, "no sequence with a known base"),
         ([], {}, "no sequence"),
         (["ACGTACGT", "AC9T"], {}, "'sequence_2', position 3: '9'"),
@@ -194,3 +196,18 @@ def test_a_round_that_finds_nothing_gives_no_motif_of_ns():
     runs = ["A" * length for length in range(5, 45)]
     assert all(motif.sites for motif in discover(runs, method="contrast", **QUICK).motifs)
     assert "N" not in [motif.consensus for motif in discover(runs, **QUICK).rejected]
+
+
+def test_rare_motifs_are_found_and_asking_for_more_gives_no_fewer():
+    rare = "TCAGCACCATGGACAG"
+    test = planted(1500, 60, {WORD: 0.3, OTHER: 0.1, rare: 0.025}, noise=0.08)
+    control = planted(1500, 60, seed=1)
+    two, unlimited = (found(discover(test, control, seed=1, motifs=n)) for n in (2, None))
+    assert (two, unlimited) == (either(WORD, OTHER), either(WORD, OTHER, rare))
+
+
+def test_a_variant_is_merged_into_its_motif():
+    whole, part = "TTCAGCACCATGGACAGCGC", "TCAGCACC"
+    (motif,) = discover(planted(600, 100, {whole: 0.5, part: 0.2}), seed=1).motifs
+    assert whole in (motif.consensus, mirror(motif.consensus))
+    assert [min(x, mirror(x)) for x in motif.variants] == either(part)

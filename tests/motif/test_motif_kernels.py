@@ -15,8 +15,7 @@ from pilus.motif.data.inputs import Reader
 from pilus.motif.data.shuffles import shuffled
 from pilus.motif.examples import planted
 from pilus.motif.matrices.significance import log_fisher
-from pilus.motif.matrices.weights import Hits, all_sites, apart, best_sites, occupancy
-from pilus.motif.scanning import score_tails
+from pilus.motif.matrices.weights import Hits, all_sites, apart, best_sites, occupancy, score_tails
 from pilus.motif.search.planes import Planes
 from pilus.motif.search.refine import site_counts
 from pilus.motif.search.seeds import best_words, seeds_of, shapes_within
@@ -46,7 +45,9 @@ def decoded(bases):
 
 def contrast_of(test, control, both=True):
     groups = np.repeat([0, 1], [len(test), len(control)])
-    return Contrast(encoded(test + control), np.arange(len(groups)), groups, both)
+    return Contrast(
+        encoded(test + control), np.arange(len(groups)), groups, both, np.ones(len(groups))
+    )
 
 
 @pytest.mark.parametrize("both", [True, False])
@@ -79,9 +80,10 @@ def test_windows_score_the_sum_of_their_weights(width, both):
                 )
                 found.append((max(ours, theirs), first + at, theirs > ours))
     best = best_sites(bases, np.arange(len(texts)), weights, both)
-    for found, *site, count in zip(windows, *best, strict=True):
+    for found, *site, count in zip(windows, *best, bases.windows(width), strict=True):
         assert count == len(found)
-        assert tuple(site) == max(found)[:2] if found else site[0] < -(10**6)
+        assert site[0] == max(found)[0] if found else site[0] < -(10**6)
+        assert not found or tuple(site) in [window[:2] for window in found]
     hits = list(zip(*all_sites(bases, weights, -50, both), strict=True))
     assert hits == [site for found in windows for site in found if site[0] >= -50]
     odds = [1 + sum(2 ** (x[0] / 100) for x in found if x[0] >= 0) for found in windows]
@@ -140,7 +142,7 @@ def test_the_planted_word_is_among_the_first_seeds(word):
 def test_enrichment_is_half_the_g_statistic():
     contrast = contrast_of(["ACGT"] * 50, ["ACGT"] * 50)
     g = stats.chi2_contingency([[30, 20], [8, 42]], False, "log-likelihood").statistic
-    scores = contrast.enrichment(np.array([[30, 8, 0], [8, 30, 0], [0, 0, 0]]))
+    scores = contrast.enrichment(np.array([[30, 8, 0], [8, 30, 0], [0, 0, 0.0]]))
     assert scores == pytest.approx([g / 2, -g / 2, 0])
 
 

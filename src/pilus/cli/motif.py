@@ -1,9 +1,8 @@
-"""`pilus motif`, with `scan` and `classify`."""
+"""`pilus motif`, with `scan`, `enrich` and `classify`."""
 
 from __future__ import annotations
 
 import sys
-from itertools import islice
 from typing import Any
 
 from cyclopts import App
@@ -13,7 +12,13 @@ from pilus.cli.flags import with_flags
 from pilus.cli.options import COMMON, LIMITS, Common, Limits
 from pilus.cli.session import paths_in, search, session
 from pilus.formats.csv_out import table_text, write_table
-from pilus.motif.options import FeatureOptions, MotifOptions, ScanOptions, ValidationOptions
+from pilus.motif.options import (
+    EnrichOptions,
+    FeatureOptions,
+    MotifOptions,
+    ScanOptions,
+    ValidationOptions,
+)
 
 app = App(name="motif")
 
@@ -35,19 +40,27 @@ def scan(*, bed: bool = False, **given: Any) -> int:
     bed
         Print BED in place of the table.
     """
-    from pilus.motif.matrices.sites import Site
+    from pilus.motif.matrices.sites import COLUMNS, SiteWriter, in_parts
     from pilus.motif.scanning import scanner_of
 
     scanner = scanner_of(ScanOptions(**given))
-    for line in scanner.statement(), *scanner.warnings():
+    for line in scanner.statement(), *scanner.records.notes, *scanner.warnings():
         print(f"pilus: {line}", file=sys.stderr)
-    sites = scanner.sites()
-    if bed:
-        sys.stdout.writelines(map(Site.bed_line, sites))
-        return 0
-    sys.stdout.write(table_text(Site._fields, [], "\t"))
-    while some := list(islice(sites, 10_000)):
-        sys.stdout.write(table_text(Site._fields, some, "\t").partition("\n")[2])
+    writer = SiteWriter(scanner.records)
+    sys.stdout.write("" if bed else table_text(COLUMNS, [], "\t"))
+    for sites in scanner.sites():
+        sys.stdout.writelines(map(writer.bed if bed else writer.table, in_parts(sites)))
+    return 0
+
+
+@app.command
+@with_flags(EnrichOptions)
+def enrich(*, common: Common = COMMON, **given: Any) -> int:
+    """Tell which known motifs are enriched in DNA or RNA sequences."""
+    with session(common, LIMITS, paths_in(given), pilus.motif.Enrichment.files) as run:
+        found = pilus.motif.enrich(**given)
+        found.inputs = run.inputs
+        run.finish(found.lines(), found.record, found.save)
     return 0
 
 

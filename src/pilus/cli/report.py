@@ -58,6 +58,10 @@ def _page(folder: Path, record: dict[str, Any]) -> str:
         return stored_page(folder)
     figures = folder / "figures.json"
     data = json.loads(figures.read_bytes()) if figures.exists() else {}
+    if record["tool"] == "enrich":
+        from pilus.motif.figures import enrichment_page
+
+        return enrichment_page(record, data)
     if record["tool"] == "repeats" and data:
         return pilus.gp.Repeats.of(record, data).html()
     if (

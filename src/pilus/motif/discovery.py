@@ -10,24 +10,23 @@ from pilus.api.run import run_plan, settings_of
 from pilus.engine.protocols import Memory
 from pilus.engine.runner import Timing
 from pilus.engine.storage.describe import Tag
-from pilus.errors import InputError, check_memory
+from pilus.errors import InputError
 from pilus.formats.motifs import Matrix, read_matrices
 from pilus.motif.data.bases import Bases, composition
 from pilus.motif.data.contrast import CONTROL, TEST, Contrast
-from pilus.motif.data.inputs import Reader, Records
+from pilus.motif.data.inputs import Reader, Records, both_strands, check_sizes
 from pilus.motif.data.repeats import Repeats
 from pilus.motif.data.sample import sample_of
 from pilus.motif.data.shuffles import shuffled
+from pilus.motif.matrices.similarity import nearest
 from pilus.motif.matrices.weights import MAX_WIDTH
 from pilus.motif.options import MotifOptions
 from pilus.motif.result import Motif, MotifResult
-from pilus.motif.scanning import both_strands
 from pilus.motif.search import tutorial
 from pilus.motif.search.rounds import Rounds
 from pilus.motif.search.small import SmallSet
-from pilus.motif.search.verdicts import Rules, probabilities_of
-from pilus.motif.matrices.similarity import nearest
 from pilus.motif.search.strings import consensus
+from pilus.motif.search.verdicts import Rules, probabilities_of
 from pilus.numerics.jit import clock
 from pilus.numerics.streams import new_stream
 from pilus.options import front_door
@@ -42,9 +41,6 @@ MOTIFS = {"significance": 100, "contrast": 5, "tutorial": 1}
 
 THOROUGH_BASES = 250_000
 """A smaller test set is searched harder, since that costs little beside starting the program."""
-
-MAX_LENGTH = 200_000
-BYTES_A_BASE = 14
 
 
 @front_door(MotifOptions)
@@ -63,7 +59,7 @@ def discover(options: MotifOptions) -> MotifResult:
     given = sets[: 1 + (options.control is not None)]
     began = clock()
     both = both_strands(options.strands, usual=not (by_tutorial or sets[0].rna))
-    _check_sizes(sets, options.mask_lowercase)
+    check_sizes(sets, options.mask_lowercase)
     effort = min(max(THOROUGH_BASES / len(sets[0].bases.codes), 1.0), 2.5)
     motifs = options.motifs or MOTIFS[method]
     population = options.population or (tutorial.POOL if by_tutorial else 48)
@@ -84,8 +80,8 @@ def discover(options: MotifOptions) -> MotifResult:
             plan = SmallSet(sample, rules)
         else:
             plan = Rounds(
-                sample=sample, rules=rules, population=population, dishes=options.dishes, generations=generations,
-                candidates=candidates, transfer=options.transfer,
+                sample=sample, rules=rules, population=population, dishes=options.dishes,
+                generations=generations, candidates=candidates, transfer=options.transfer,
             )  # fmt: skip
         used = int((sample.groups == TEST).sum())
     settings = settings_of(
@@ -105,22 +101,9 @@ def discover(options: MotifOptions) -> MotifResult:
     return MotifResult.of(
         result, motifs=ranked[:passed], rejected=ranked[passed:], test=sets[0], used=used,
         both_strands=both, background=composition(sets[0].bases.tallies, both),
-        repeats=repeats._replace(decayed=tuple(tracts)), notes=[note for records in sets for note in records.notes],
+        repeats=repeats._replace(decayed=tuple(tracts)),
+        notes=[note for records in sets for note in records.notes],
     )  # fmt: skip
-
-
-def _check_sizes(sets: list[Records], masked: bool) -> None:
-    for records in sets:
-        if (longest := records.bases.lengths.max(initial=0)) > MAX_LENGTH:
-            raise InputError(
-                f"{records.source} has a sequence of {longest:,} bases, and the limit is "
-                f"{MAX_LENGTH:,}; give peaks, or cut it into pieces"
-            )
-        if not records.bases.known.any():
-            cure = "; lower case is masked, so leave out --mask-lowercase" if masked else ""
-            raise InputError(f"{records.source} has no sequence with a known base{cure}")
-    total = sum(len(records.bases.codes) for records in sets) + len(sets[0].bases.codes)
-    check_memory(f"a search of {total:,} bases", total * BYTES_A_BASE)
 
 
 def _whole_contrast(sets: list[Records], both: bool) -> Contrast:
@@ -128,7 +111,9 @@ def _whole_contrast(sets: list[Records], both: bool) -> Contrast:
     test = sets[0].bases
     control = sets[1].bases if len(sets) > 1 else shuffled(new_stream(0), test)
     groups = np.repeat([TEST, CONTROL], [len(test), len(control)])
-    return Contrast(Bases.joined([test, control]), np.arange(len(groups)), groups, both, np.ones(len(groups)))
+    return Contrast(
+        Bases.joined([test, control]), np.arange(len(groups)), groups, both, np.ones(len(groups))
+    )
 
 
 def _is_blank(found: Memory, alpha: float) -> bool:
@@ -153,6 +138,8 @@ def _motif(rank: int, found: Memory, rna: bool, library: list[Matrix], both: boo
         both_strands=found.get("both", both),
         probabilities=probabilities,
         log10_p=None if math.isnan(found["log_p"]) else found["log_p"] / math.log(10),
-        **dict(zip(("known", "correlation", "known_e_value"), match or [None] * 3, strict=True)),
+        known=match.name if match else None,
+        correlation=match.correlation if match else None,
+        known_e_value=match.e_value if match else None,
         **{x: found[x] for x in ("sites", "test_share", "control_share", "weights", "threshold")},
     )

@@ -9,9 +9,8 @@ import numpy as np
 
 from pilus.formats.atomic import write_text
 from pilus.formats.motifs import Matrix, meme_text
-from pilus.motif.data.inputs import Reader
 from pilus.motif.discovery import discover
-from pilus.motif.matrices.weights import occupancy
+from pilus.motif.enrichment.run import enrich
 from pilus.motif.search.strings import MASKS, MIXES
 
 EXAMPLES = {"AP-1": "RTGASTCAY", "Gal4": "CGGNNNNNNNNNNNCCG"}
@@ -66,8 +65,10 @@ def write_examples(folder: Path) -> None:
 
 def warm_up() -> None:
     """Compile every kernel of this tool."""
-    test, control = planted(30, 40, {"ACGGTTCA": 1.0}), planted(30, 40, seed=1)
-    occupancy(Reader()(test).bases, np.zeros((4, 4), np.int64), True)
+    test, control = planted(70, 40, {"ACGGTTCA": 0.4}), planted(70, 40, seed=1)
+    enrich(
+        discover(test[:20] + ["ACGGTTCA" + x for x in control[:20]], progress=False).motifs, test
+    )
     for method in "significance", "tutorial":
         discover(
             test,

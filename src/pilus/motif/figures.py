@@ -15,7 +15,7 @@ from matplotlib.transforms import Affine2D
 
 from pilus.formats.motifs import power_text
 from pilus.numerics.arrays import Floats
-from pilus.report.page import Section
+from pilus.report.page import Section, render_page, style
 
 COLOURS = "#009e73", "#0072b2", "#e69f00", "#d55e00"
 
@@ -25,10 +25,10 @@ def sections(record: dict[str, Any], data: dict[str, Any]) -> list[Section]:
     rows = []
     for motif, positions in zip(record["motifs"], data.get("positions", []), strict=True):
         logo_figure = logo(np.array(motif["probabilities"]), record["alphabet"])
-        near = (
-            f", nearest {motif['known']} (r = {motif['correlation']:.2f})" if motif["known"] else ""
-        )
-        rows.append([motif["name"] + near, logo_figure, *_measures(motif), _positions(positions)])
+        title = motif["name"]
+        if motif["known"]:
+            title += f", like {motif['known']} (r = {motif['correlation']:.2f})"
+        rows.append([title, logo_figure, *_measures(motif), _positions(positions)])
     columns = "test", "control", "p"
     text = "Test and control are the shares of sequences that hold the motif."
     found = [
@@ -38,8 +38,42 @@ def sections(record: dict[str, Any], data: dict[str, Any]) -> list[Section]:
         )
     ]  # fmt: skip
     if rejected := [[motif["consensus"], *_measures(motif)] for motif in record["rejected"]]:
-        found.append(Section("Not significant", columns=("consensus", *columns), rows=rejected))
+        found.append(
+            Section("Near misses, not significant", columns=("consensus", *columns), rows=rejected)
+        )
+    if repeats := record.get("simple_repeats"):
+        rows = [
+            [f"({unit})n", *("" if x is None else f"{x:.1%}" for x in shares)]
+            for unit, *shares in map(dict.values, repeats)
+        ]
+        text = "The shares of sequences that hold a run of each. They were not searched."
+        found.append(Section("Simple repeats", text, columns=("unit", *columns[:2]), rows=rows))
     return found
+
+
+def enrichment_page(record: dict[str, Any], data: dict[str, Any]) -> str:
+    """The report of `enrich`: the best motif of each group."""
+    with style():
+        rows = [
+            [
+                f"{best['id']} {best['name']}",
+                logo(np.array(best["probabilities"]), data["alphabet"]),
+                *_measures(best | {"log10_p": best["log10_q"]}),
+                _positions(best["positions"]),
+                _power(best["central_log10_p"]),
+                ", ".join(best["others"][:8]) + ", ..." * (len(best["others"]) > 8),
+            ]
+            for best in data["groups"]
+        ]
+        columns = "motif", "logo (bits)", "test", "control", "q", "sites along a sequence"
+        text = "The best of each group of like motifs; enrichment.tsv has all."
+        found = Section(
+            "Enriched motifs", text if rows else "No motif is enriched.",
+            columns=(*columns, "central p", "like it"), rows=rows,
+        )  # fmt: skip
+        return render_page(
+            "pilus enrich", [Section("Result", code="\n".join(record["summary"])), found]
+        )
 
 
 def logo(probabilities: Floats, letters: str = "ACGT") -> Figure:
@@ -66,9 +100,13 @@ def logo(probabilities: Floats, letters: str = "ACGT") -> Figure:
 
 
 def _measures(motif: dict[str, Any]) -> list[str]:
-    p_value = "not tested" if motif["log10_p"] is None else power_text(motif["log10_p"])
-    unbroken = p_value.replace("-", "\N{MINUS SIGN}")
-    return [f"{motif['test_share']:.1%}", f"{motif['control_share']:.1%}", unbroken]
+    p_value = "not tested" if motif["log10_p"] is None else _power(motif["log10_p"])
+    return [f"{motif['test_share']:.1%}", f"{motif['control_share']:.1%}", p_value]
+
+
+def _power(log10: float) -> str:
+    """With a sign at which no line breaks."""
+    return power_text(log10).replace("-", "\N{MINUS SIGN}")
 
 
 def _positions(counts: list[int]) -> Figure:
@@ -84,7 +122,7 @@ def _positions(counts: list[int]) -> Figure:
 @cache
 def _glyph(letter: str) -> Path:
     """A letter's outline, filling the unit square."""
-    outline = TextPath((0, 0), letter, prop=FontProperties("DejaVu Sans", weight="bold"))
+    outline = TextPath((0, 0), letter, prop=FontProperties(family="DejaVu Sans", weight="bold"))
     box = outline.get_extents()
     return outline.transformed(
         Affine2D().translate(-box.x0, -box.y0).scale(1 / box.width, 1 / box.height)

@@ -1,4 +1,4 @@
-"""The options of `discover`, `scan`, `MotifFeatures` and `cross_validate`."""
+"""The options of `discover`, `scan`, `enrich`, `MotifFeatures` and `cross_validate`."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pilus.api.options import RunOptions
-from pilus.errors import check_counts, check_option, check_positive
+from pilus.errors import check_counts, check_option, check_positive, check_rate
 from pilus.options import flag
 
 if TYPE_CHECKING:
@@ -135,6 +135,47 @@ class ScanOptions(Reading):
     p_value: float = 1e-4
     background: str | Sequence[float] = field(default="sequences", metadata=flag(str))
     strands: str | None = None
+
+
+@dataclass(frozen=True)
+class EnrichOptions(Reading):
+    """The arguments of `enrich`, and the flags of `pilus motif enrich`.
+
+    Parameters
+    ----------
+    motifs
+        A MEME, JASPAR, HOMER, TRANSFAC or .pfm file; or in Python the `motifs` of a result.
+    test
+        FASTA; or BED or narrowPeak, with a genome. In Python also a list of sequences, or a dict
+        of them by name.
+    control
+        Sequences to compare with. By default, matched windows of the genome if there is one, and
+        else shuffles of the test set.
+    alpha
+        The greatest q-value of a motif that is called enriched.
+    strands
+        "both" or "one". By default both, but one for RNA.
+    peak_width
+        Use this many bases around each summit, or around the middle where there is none.
+    keep_repeats
+        Count the sites in repeats too.
+    ignore_scores
+        Count all peaks alike. By default, those with higher scores in a BED file count for more.
+    """
+
+    motifs: File | Iterable[Motif] = field(metadata=_FILE)
+    test: Source = field(metadata=_FILE)
+    control: Source | None = field(default=None, metadata=_FILE)
+    _: KW_ONLY
+    alpha: float = 0.05
+    strands: str | None = None
+    peak_width: int | None = None
+    keep_repeats: bool = False
+    ignore_scores: bool = False
+
+    def __post_init__(self) -> None:
+        check_positive("alpha", self.alpha)
+        check_rate("alpha", self.alpha)
 
 
 @dataclass(frozen=True)

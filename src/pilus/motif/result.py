@@ -15,7 +15,7 @@ from pilus.formats.csv_out import write_table
 from pilus.formats.motifs import Matrix, jaspar_text, meme_text, power_text
 from pilus.motif.data.inputs import Records
 from pilus.motif.data.repeats import Repeats
-from pilus.motif.matrices.sites import Site, sites_of
+from pilus.motif.matrices.sites import Sites, SiteWriter
 from pilus.motif.matrices.weights import BIT, Hits, all_sites, apart
 from pilus.numerics.arrays import Floats, Ints
 from pilus.options import documented
@@ -144,10 +144,8 @@ class MotifResult(Result):
 
     @cached_property
     def sites(self) -> pd.DataFrame:
-        """Every site in the test sequences, with the columns of `Site`."""
-        import pandas as pd
-
-        return pd.DataFrame(self._sites(), columns=Site._fields).drop(columns="p_value")
+        """Every site in the test sequences, with the columns of `scan` but its p-value."""
+        return SiteWriter(self.test).frame(self._sites()).drop(columns="p_value")
 
     @property
     def near_misses(self) -> list[Motif]:
@@ -183,7 +181,8 @@ class MotifResult(Result):
             lines.append(
                 f"set aside: {self.repeats.copied:.1%} of test bases as copies of a repeat, and "
                 f"{self.repeats.simple:.1%} as simple repeats"
-                + f": {', '.join(units)} of sequences" * bool(units)
+                + f": {', '.join(units)} of sequences"
+                * bool(units)
             )
         lines += [f"set aside as a decayed repeat: {text}" for text in self.repeats.decayed]
         return lines + self.notes
@@ -202,7 +201,7 @@ class MotifResult(Result):
             row["known_e_value"] = motif.known and f"{motif.known_e_value:.2g}"
             rows.append([round(x, 4) if isinstance(x, float) else x for x in map(row.get, TABLE)])
         write_table(folder / "motifs.tsv", TABLE, rows, "\t")
-        write_text(folder / "sites.bed", "".join(map(Site.bed_line, self._sites())))
+        write_text(folder / "sites.bed", "".join(map(SiteWriter(self.test).bed, self._sites())))
 
     def figure_data(self) -> Record:
         """For each motif, its sites by their place from a sequence's start to its end."""
@@ -227,6 +226,6 @@ class MotifResult(Result):
             for x in self.motifs
         ]
 
-    def _sites(self) -> list[Site]:
+    def _sites(self) -> list[Sites]:
         pairs = zip(self.motifs, self._hits, strict=True)
-        return [site for x, hits in pairs for site in sites_of(self.test, x.name, x.width, hits)]
+        return [Sites(motif.name, motif.width, hits) for motif, hits in pairs]

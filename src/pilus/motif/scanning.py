@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from pilus.errors import InputError, check_option, check_positive, check_rate
+from pilus.errors import InputError, check_positive, check_rate
 from pilus.formats.motifs import Matrix, read_matrices
 from pilus.motif.data.bases import composition
-from pilus.motif.data.inputs import File, Reader, Records
-from pilus.motif.matrices.sites import Site, sites_of
+from pilus.motif.data.inputs import File, Reader, Records, both_strands
+from pilus.motif.matrices.sites import Sites, SiteWriter
 from pilus.motif.matrices.weights import MAX_WIDTH, all_sites, log_odds, score_tails
 from pilus.motif.options import ScanOptions
 from pilus.motif.result import Motif
@@ -31,14 +31,14 @@ def scan(options: ScanOptions) -> pd.DataFrame:
 
     Returns
     -------
-    A row for each site, with the columns of `Site`, and the background in ``attrs``.
+    A row for each site, with the background in ``attrs``. `start` and `end` are within the
+    sequence, from 0 and without `end`; `score` is in bits; `match` is read along the motif. The
+    `chromosome` and the `genome_` columns are empty unless the sequence's own place is known.
     """
-    import pandas as pd
-
     scanner = scanner_of(options)
-    for message in scanner.warnings():
+    for message in *scanner.records.notes, *scanner.warnings():
         warnings.warn(message, stacklevel=3)
-    frame = pd.DataFrame(list(scanner.sites()), columns=Site._fields)
+    frame = SiteWriter(scanner.records).frame(scanner.sites())
     frame.attrs["background"] = dict(zip("ACGT", scanner.background.tolist(), strict=True))
     return frame
 
@@ -49,16 +49,21 @@ def scanner_of(options: ScanOptions) -> Scanner:
     return Scanner.of(options.motifs, records, options.p_value, options.background, options.strands)
 
 
-def both_strands(strands: str | None, usual: bool) -> bool:
-    if strands is None:
-        return usual
-    check_option("strands", strands, ("both", "one"))
-    return strands == "both"
+def matrices_of(motifs: File | Iterable[Motif]) -> list[Matrix]:
+    """Those of a file, or of a result's motifs."""
+    if isinstance(motifs, str | os.PathLike):
+        matrices = read_matrices(motifs)
+    else:
+        matrices = [motif.matrix for motif in motifs]
+    for matrix in matrices:
+        if len(matrix.probabilities) > MAX_WIDTH:
+            raise InputError(f"motif {matrix.name} is wider than the limit of {MAX_WIDTH}")
+    return matrices
 
 
 @dataclass(frozen=True, eq=False)
 class Scanner:
-    """A checked scan, whose sites come one by one."""
+    """A checked scan, whose sites come motif by motif."""
 
     matrices: list[Matrix]
     records: Records
@@ -77,13 +82,7 @@ class Scanner:
     ) -> Scanner:
         check_positive("the p-value", p_value)
         check_rate("the p-value", p_value)
-        if isinstance(motifs, str | os.PathLike):
-            matrices = read_matrices(motifs)
-        else:
-            matrices = [motif.matrix for motif in motifs]
-        for matrix in matrices:
-            if len(matrix.probabilities) > MAX_WIDTH:
-                raise InputError(f"motif {matrix.name} is wider than the limit of {MAX_WIDTH}")
+        matrices = matrices_of(motifs)
         both = both_strands(strands, usual=not records.rna)
         return cls(matrices, records, p_value, _background(background, records, both), both)
 
@@ -100,15 +99,16 @@ class Scanner:
             if (chance := (best * self.background).sum(axis=1).prod()) > self.p_value:
                 yield f"{matrix.name} can have no site below a p-value of {chance:.2g}; raise it"
 
-    def sites(self) -> Iterator[Site]:
-        """By motif, and then in the order of the sequences."""
+    def sites(self) -> Iterator[Sites]:
+        """Those of each motif, in the order of the sequences."""
         for matrix in self.matrices:
             weights = self._weights(matrix)
             least, tails = score_tails(weights, self.background)
             threshold = least + int(np.count_nonzero(tails > self.p_value))
             hits = all_sites(self.records.bases, weights, threshold, self.both)
-            p_values = [float(f"{p:.4g}") for p in tails[hits.scores - least].tolist()]
-            yield from sites_of(self.records, matrix.name, len(weights), hits, p_values)
+            chances = np.maximum(tails[hits.scores - least], 1e-300)
+            scales = 10 ** (3 - np.floor(np.log10(chances)))  # to keep four digits
+            yield Sites(matrix.name, len(weights), hits, np.rint(chances * scales) / scales)
 
     def _weights(self, matrix: Matrix) -> Ints:
         return log_odds(matrix.probabilities * matrix.sites, self.background)

@@ -11,7 +11,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from pilus.errors import InputError, check_count
+from pilus.errors import InputError, check_count, check_memory, check_option
 from pilus.formats import fasta
 from pilus.formats.bed import Interval, interval_in, is_bed, parse_bed
 from pilus.formats.text import read_text
@@ -19,13 +19,15 @@ from pilus.motif.data.bases import UNKNOWN, Bases, starts_of
 from pilus.motif.data.genome import File as File
 from pilus.motif.data.genome import Visitor, chromosomes, cut, plain_name
 from pilus.motif.data.matched import Pool
-from pilus.numerics.arrays import Floats
 from pilus.numerics.alphabets import BASES, GAPS, IUPAC, guess_alphabet
 from pilus.numerics.alphabets import UNKNOWN as ANY_RESIDUE
+from pilus.numerics.arrays import Floats
 
 Source: TypeAlias = File | Iterable[str] | Mapping[str, str]
 """The path of a FASTA or BED file, or sequences, or a dict of them by name."""
 
+MAX_LENGTH = 200_000
+BYTES_A_BASE = 14
 _FOREIGN = 255
 
 
@@ -165,7 +167,31 @@ class Reader:
         records = self._records(source, [peak.name for peak in peaks], sequences)
         columns = np.array([(peak.signal, peak.score) for peak in peaks], np.float64).T
         scores = next((x for x in columns if np.isfinite(x).all() and np.ptp(x) > 0), None)
-        return replace(records, scores=scores, notes=notes), pool.matched(sequences) if draws else []
+        return replace(records, scores=scores, notes=notes), pool.matched(
+            sequences
+        ) if draws else []
+
+
+def check_sizes(sets: list[Records], masked: bool) -> None:
+    """Refuse sets that cannot be searched or compared."""
+    for records in sets:
+        if (longest := records.bases.lengths.max(initial=0)) > MAX_LENGTH:
+            raise InputError(
+                f"{records.source} has a sequence of {longest:,} bases, and the limit is "
+                f"{MAX_LENGTH:,}; give peaks, or cut it into pieces"
+            )
+        if not records.bases.known.any():
+            cure = "; lower case is masked, so leave out --mask-lowercase" if masked else ""
+            raise InputError(f"{records.source} has no sequence with a known base{cure}")
+    total = sum(len(records.bases.codes) for records in sets) + len(sets[0].bases.codes)
+    check_memory(f"a search of {total:,} bases", total * BYTES_A_BASE)
+
+
+def both_strands(strands: str | None, usual: bool) -> bool:
+    if strands is None:
+        return usual
+    check_option("strands", strands, ("both", "one"))
+    return strands == "both"
 
 
 def _middle(sequence: str, width: int) -> str:

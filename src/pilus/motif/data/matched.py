@@ -41,7 +41,7 @@ class Pool:
         self._random = generator(new_stream(len(lengths)))
 
     def add(self, chromosome: Chromosome, peaks: list[Interval]) -> None:
-        """Take a chromosome's share, which is that of its peaks; if they are not known, a sample."""
+        """Take as large a share as a chromosome has of the peaks; if that is unknown, a sample."""
         share = len(peaks) / len(self.lengths) or 0.05 * (self._taken < 2 * self.bases)
         wanted = self.bases * share
         self._taken += min(wanted, len(chromosome))

@@ -26,6 +26,7 @@ from pilus.numerics.jit import kernel
 
 STEPS = 8
 SHORTEST = 4
+FADING = 3
 SITE_PRIOR = 1.0, 1.0, 0.5, 0.3, 0.2, 0.1
 """The Dirichlet prior of the shares of sequences with 0, 1, 2 and up to 5 sites."""
 
@@ -282,6 +283,18 @@ def _choose_columns(
             gain += max(_gain(rising, columns, left, right), -2 * SPACER_COST)
             if gain > top and right - left >= SHORTEST - 1:
                 top, first, last, tied = gain, left, right, True
+    # A site fades out, so the columns next to it are shown if they would gain at no cost.
+    sums, bests, steps = np.zeros(2), np.zeros(2), np.zeros(2, np.int64)
+    room = min(FADING, first, size - 1 - last, (longest - 1 - last + first) // 2)
+    for step in range(1, room + 1):
+        for side in range(2):
+            if tied:
+                sums[side] += _gain(rising, columns, first - step, last + step) + COLUMN_COST
+            else:
+                sums[side] += gains[last + step if side else first - step] + COLUMN_COST
+            if sums[side] > bests[side]:
+                bests[side], steps[side] = sums[side], step
+    first, last = first - steps[0], last + steps[1]
     for i in range(first, last + 1):
         other, at = first + last - i, i - first
         for base in range(4):

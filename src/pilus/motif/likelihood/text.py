@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pilus.motif.data.bases import UNKNOWN, Bases, composition
-from pilus.numerics.arrays import Array, Floats, Ints
+from pilus.numerics.arrays import Array, Floats
 from pilus.numerics.jit import kernel
 
 ORDER_BASES = 5_000, 80_000
@@ -165,7 +165,11 @@ def _best_words(
                 continue
             count, expected = count + counts[mirrors[word]], 2 * expected
         # The ratio is at most half of chi-square, which needs no logarithm.
-        if (count < 2) | (count < expected) | ((count - expected) ** 2 < 2 * expected * kept[-1, 0]):
+        if (
+            (count < 2)
+            | (count < expected)
+            | ((count - expected) ** 2 < 2 * expected * kept[-1, 0])
+        ):
             continue
         score, at = count * math.log(count / expected) - count + expected, len(kept)
         while at and kept[at - 1, 0] < score:

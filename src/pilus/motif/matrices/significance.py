@@ -10,7 +10,7 @@ from pilus.motif.data.contrast import CONTROL, SHUFFLED, TEST, Contrast
 from pilus.motif.matrices.weights import BIT, NO_MATCH, Best, best_sites
 from pilus.numerics.arrays import Flags, Floats, Ints
 
-GENOMIC_ODDS = 1.5
+GENOMIC_ODDS = 1.7
 """How many times more often than its shuffles ordinary DNA may hold a word."""
 
 SPARSE = 0.25

@@ -10,6 +10,7 @@ import numpy as np
 
 from pilus.formats.motifs import Matrix
 from pilus.numerics.arrays import Floats, Ints
+from pilus.numerics.jit import kernel
 
 ALIKE = 0.75
 """The correlation from which two matrices are taken for one motif."""
@@ -26,7 +27,7 @@ STEPS = 64
 
 
 class Match(NamedTuple):
-    """A known motif; Pearson's r with it; and how many of the library would be as like by chance."""
+    """A known motif, Pearson's r with it, and how many would be as like by chance."""
 
     name: str
     correlation: float
@@ -35,8 +36,22 @@ class Match(NamedTuple):
 
 def correlation(ours: Floats, theirs: Floats, both: bool = True) -> float:
     """Pearson's r of two probability matrices at their best offset, padded with even columns."""
-    ours, theirs = ours - 0.25, theirs - 0.25
-    return overlap(ours, theirs, both) / float(np.sqrt((ours**2).sum() * (theirs**2).sum()) or 1)
+    return overlap(_unit(ours), _unit(theirs), both)
+
+
+def groups_of(matrices: Sequence[Floats], both: bool) -> list[int]:
+    """For each matrix, the first that is ALIKE and leads a group; or itself, to lead a new one."""
+    units, leaders, groups = list(map(_unit, matrices)), list[int](), []
+    for place, unit in enumerate(units):
+        groups.append(next((k for k in leaders if overlap(unit, units[k], both) >= ALIKE), place))
+        leaders += [place] * (groups[-1] == place)
+    return groups
+
+
+def _unit(probabilities: Floats) -> Floats:
+    centred = np.ascontiguousarray(probabilities - 0.25)
+    unit: Floats = centred / (np.sqrt((centred**2).sum()) or 1)
+    return unit
 
 
 def is_variant(ours: Floats, theirs: Floats, both: bool) -> bool:
@@ -89,7 +104,15 @@ def _offset_p_values(steps: Ints, chances: list[Floats]) -> Iterator[float]:
         yield float(sums[pairs.sum() :].sum())
 
 
+@kernel(allocates=False)
 def overlap(ours: Floats, theirs: Floats, both: bool) -> float:
     """The largest sum of products over offsets and strands."""
-    strands = (theirs.ravel(), theirs.ravel()[::-1])[: 1 + both]
-    return float(max(np.correlate(ours.ravel(), x, "full")[3::4].max() for x in strands))
+    top, last = -np.inf, len(theirs) - 1
+    for offset in range(1 - len(ours), len(theirs)):
+        forward = reverse = 0.0
+        for i in range(max(-offset, 0), min(len(ours), len(theirs) - offset)):
+            for base in range(4):
+                forward += ours[i, base] * theirs[i + offset, base]
+                reverse += ours[i, base] * theirs[last - i - offset, 3 - base]
+        top = max(top, forward, reverse if both else forward)
+    return top

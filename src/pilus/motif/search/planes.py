@@ -99,7 +99,13 @@ def _place(letters: Array, row: int, length: int, strand: int, at: int, plane: i
 
 @kernel
 def _count(
-    bits: Array, edges: Ints, groups: Ints, emphasis: Floats, letters: Array, strands: int, hits: Floats
+    bits: Array,
+    edges: Ints,
+    groups: Ints,
+    emphasis: Floats,
+    letters: Array,
+    strands: int,
+    hits: Floats,
 ) -> None:
     plane, room = len(bits) // 16, 0
     for block in range(len(groups)):

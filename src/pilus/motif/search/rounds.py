@@ -24,8 +24,8 @@ from pilus.motif.search.planes import Planes
 from pilus.motif.search.rare import rare_matrices, rated
 from pilus.motif.search.refine import PASSES, Cull, Refine, counts_of, fit, polished
 from pilus.motif.search.seeds import best_words, seeds_of, shapes_within, unlike
-from pilus.motif.search.verdicts import described, Rules, judged, only_strand,  ranked, without
 from pilus.motif.search.strings import ANY, HalfAndHalf, Mutate, Strings
+from pilus.motif.search.verdicts import Rules, described, judged, only_strand, ranked, without
 from pilus.numerics.arrays import Array, Floats, Ints
 from pilus.operators.genetic.selection import Rank, Select
 from pilus.operators.genetic.survival import Evaluate, SteadyState
@@ -98,7 +98,9 @@ class Round:
         def keep(found: list[list[Memory]]) -> None:
             dish.memory["rare"] = found[0]
 
-        return Tasks("rare motifs", partial(rare_matrices, self.training, self.longest), [seeds], keep)
+        return Tasks(
+            "rare motifs", partial(rare_matrices, self.training, self.longest), [seeds], keep
+        )
 
     def review(self, waiting: list[Memory], dish: Dish) -> None:
         """The step that rates the rare motifs of an earlier round again."""
@@ -150,7 +152,7 @@ class Rounds:
             return stage(space, this.fitness, partial(this.review, memory["waiting"]))
         if "candidates" in memory:
             return Search(
-                space, this.fitness, [Refine(this.training, self.rules.longest)], 1,
+                space, this.fitness, [Refine(this.training, this.longest)], 1,
                 len(memory["candidates"]), [Cull()], initial=(memory["candidates"],),
                 until=Stops(max_generations=PASSES), competes=False,
             )  # fmt: skip
@@ -196,7 +198,7 @@ class Rounds:
         return memory | {"inherited": [strings[: self.population // 4] for strings in ranked]}
 
     def outcome(self, state: State) -> list[Memory]:
-        """The motifs of a run, best first. If a stop cut a round short, its best string is refined."""
+        """The motifs, best first. If a stop cut a round short, its best string is refined."""
         found = list(state.plan_memory.get("found", []))
         if state.final_memory is None and "winner" in state.memory:
             found.append(self._conclude(found, state.memory["winner"]))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
@@ -25,11 +24,10 @@ from pilus.motif.matrices.weights import BIT, all_sites, apart, log_odds
 from pilus.motif.search.rounds import Enrichment
 from pilus.motif.search.strings import Strings
 from pilus.motif.search.verdicts import (
-    described,
     Rules,
+    described,
     judged,
     only_strand,
-    
     ranked,
     without,
 )
@@ -41,15 +39,17 @@ NULL_BASES = 1_500_000
 FEWEST_NULLS, MOST_NULLS = 50, 200
 """The shuffled sets that are searched: as many as hold NULL_BASES, within these limits."""
 
+FIRST_NULLS, HOPELESS = 24, 5
+"""If HOPELESS of the first ones score as much as the set itself, no more are searched."""
+
 FAILURES = 2
 """Later models score less and less, so there is little use in going on."""
 
 
 @dataclass(eq=False)
 class SmallSet:
-    """Its memory holds the best score of each shuffled set as "nulls", and the motifs "found".
-
-    Each search of the set itself counts as one evaluation.
+    """Its memory holds the best score of each shuffled set as "nulls", whether those are "enough",
+    and the motifs "found". The search for a motif counts as one evaluation.
     """
 
     sample: Sample
@@ -65,8 +65,9 @@ class SmallSet:
 
     def search(self, memory: Memory) -> Search | None:
         verdicts = judged(found := memory.get("found", []), self.rules.alpha)
-        if "nulls" not in memory:
-            return stage(Strings(self.rules.longest), self._fitness, self._search_shuffles)
+        if "enough" not in memory:
+            more = partial(self._search_shuffles, memory.get("nulls", np.zeros(0)))
+            return stage(Strings(self.rules.longest), self._fitness, more)
         failures = sum(motif["fails"] for motif in verdicts)
         if "exhausted" in memory or failures >= FAILURES or self.rules.are_met(found):
             return None
@@ -75,7 +76,7 @@ class SmallSet:
 
     def absorb(self, memory: Memory, dishes: Sequence[Dish], reason: str) -> None:
         if "nulls" in (done := dishes[0].memory):
-            memory["nulls"] = done["nulls"]
+            memory.update(done)
         elif done["motif"] is None:
             memory["exhausted"] = True
         else:
@@ -92,18 +93,24 @@ class SmallSet:
         found = list(state.plan_memory.get("found", []))
         if state.final_memory is None and not found:
             tasks = state.dishes[0].tasks
-            nulls = list(state.memory.get("nulls", tasks.finished() if tasks else []))
+            nulls = [*state.memory.get("nulls", ()), *(tasks.finished() if tasks else ())]
             nulls += [self._null(number, {}) for number in range(len(nulls), 10)]
             found += filter(None, [self._next_motif(found, np.array(nulls))])
         return ranked(found, self.rules.alpha)
 
-    def _search_shuffles(self, dish: Dish) -> Tasks:
-        count = min(max(NULL_BASES // len(self.sample.test.codes), FEWEST_NULLS), MOST_NULLS)
+    def _search_shuffles(self, nulls: Floats, dish: Dish) -> Tasks:
+        """Search the first shuffled sets; or, after those, the rest."""
+        test = self.sample.test
+        count = min(max(NULL_BASES // len(test.codes), FEWEST_NULLS), MOST_NULLS)
 
         def keep(scores: list[float]) -> None:
-            dish.memory["nulls"] = np.array(scores)
+            dish.memory["nulls"] = np.append(nulls, scores)
+            model = None if len(nulls) else self._best_model(test)
+            if model is None or sum(score >= model.score for score in scores) >= HOPELESS:
+                dish.memory["enough"] = True
 
-        return Tasks("shuffled sets", self._null, range(count), keep)
+        numbers = range(len(nulls), count if len(nulls) else FIRST_NULLS)
+        return Tasks("shuffled sets", self._null, numbers, keep)
 
     def _null(self, number: int, _: Memory) -> float:
         bases = shuffled(new_stream(number, 1), self.sample.test, self.sample.order)
@@ -129,16 +136,23 @@ class SmallSet:
         log_p = log_p_value_among(model.score, nulls)
         if whole.sizes[CONTROL]:  # which had no part in the search
             log_p = max(log_p, log_p_value(whole, whole, motif["weights"], motif["threshold"]))
-        if self.rules.sided and (strand := only_strand(whole, motif["weights"], motif["threshold"])):
+        if self.rules.sided and (
+            strand := only_strand(whole, motif["weights"], motif["threshold"])
+        ):
             turned = Model(model.score, model.counts[::strand, ::strand], model.telling[::strand])
             motif = _described(replace(whole, both=False), sample.test, turned)
         return self.rules.placed(motif | {"log_p": log_p, "score": model.score}, found, sample.both)
 
 
 def _described(whole: Contrast, test: Bases, model: Model) -> Memory:
-    """A model as a motif, whose threshold lets as many sites through as the model has."""
+    """A model as a motif, whose threshold lets as many sites through as the model has.
+
+    It is no lower than a sequence reaches by chance, since a model may have a stray site.
+    """
     counts = model.filled(whole.background)
     weights = log_odds(counts, whole.background) * model.telling[:, None]
-    scores = np.sort(apart(all_sites(test, weights, 0, whole.both), len(weights)).scores)
-    least = scores[-round(counts[0].sum()) :].min(initial=weights.max(axis=1).sum())
+    best = int(weights.max(axis=1).sum())
+    floor = min(int(BIT * math.log2(test.lengths.mean() + 1)) - BIT, best // 2)
+    scores = np.sort(apart(all_sites(test, weights, floor, whole.both), len(weights)).scores)
+    least = scores[-round(counts[0].sum()) :].min(initial=best)
     return described(whole, counts, weights, int(least) - BIT // 2)

@@ -94,7 +94,9 @@ def judged(found: list[Memory], alpha: float) -> list[Memory]:
         factor = (failures + 2) * (failures + 3) / 2
         log_p = float(np.minimum(motif["log_p"] + math.log(factor), 0.0))
         fails = log_p > math.log(alpha)
-        verdicts.append({"parent": None, "repeat": False} | motif | {"log_p": log_p, "fails": fails})
+        verdicts.append(
+            {"parent": None, "repeat": False} | motif | {"log_p": log_p, "fails": fails}
+        )
         failures += fails
     return verdicts
 
@@ -131,7 +133,10 @@ class Rules(NamedTuple):
             for place, other in enumerate(judged(found, self.alpha))
             if is_reported(other) and is_variant(ours, probabilities_of(other), both)
         )
-        return motif | {"parent": next(parents, None), "repeat": not self.repeats and is_repeat(ours)}
+        return motif | {
+            "parent": next(parents, None),
+            "repeat": not self.repeats and is_repeat(ours),
+        }
 
     def are_met(self, found: list[Memory]) -> bool:
         """Whether there are as many motifs as were asked for."""

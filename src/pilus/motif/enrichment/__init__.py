@@ -1,0 +1,1 @@
+"""Which known motifs are enriched."""
