@@ -89,22 +89,8 @@ def test_only_a_like_motif_is_named():
 def test_the_command_writes_its_table_and_report(tmp_path, monkeypatch):
     write_examples(tmp_path)
     monkeypatch.chdir(tmp_path)
-    assert (
-        main(
-            [
-                "motif",
-                "enrich",
-                "known.meme",
-                "peaks.fa",
-                "--control",
-                "control.fa",
-                "--no-report",
-                "--out",
-                "o",
-            ]
-        )
-        == 0
-    )
+    line = "motif enrich known.meme peaks.fa --control control.fa --no-report --out o"
+    assert main(line.split()) == 0
     rows = [line.split("\t") for line in (tmp_path / "o/enrichment.tsv").read_text().splitlines()]
     assert [row[:2] for row in rows[:2]] == [["id", "name"], ["AP-1", "RTGASTCAY"]]
     record = json.loads((tmp_path / "o/result.json").read_text())
