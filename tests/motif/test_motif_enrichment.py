@@ -36,10 +36,11 @@ def library(tmp_path):
 
 @pytest.mark.parametrize("control", [None, planted(300, 100, seed=1), planted(99, 400, seed=1)])
 def test_the_planted_motif_leads_its_group(control, library):
-    found = enrich(library, planted(300, 100, {WORD: 0.3}), control)
+    test = planted(300, 100, {WORD: 0.3})
+    found = enrich(library, test, control)
     assert {motif.id for motif in found.groups[0][:2]} == {"word", "mirror"}
-    excess = found.motifs[0].test_share - found.motifs[0].control_share
-    assert excess == pytest.approx(0.3, abs=0.07)
+    share = np.mean([WORD in text or "GCCTGTAATC" in text for text in test])
+    assert found.motifs[0].test_share == pytest.approx(share, abs=0.03)
     assert found.motifs[0].q_value < 1e-6 < 0.01 < found.motifs[0].central_p_value
     assert list(found.table["id"]) == [motif.id for motif in found.motifs]
 

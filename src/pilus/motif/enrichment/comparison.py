@@ -148,21 +148,21 @@ class Comparison:
     @cached_property
     def _chances(self) -> Floats:
         """Each sequence's chance of being a test one, from its covariates alone."""
-        design, slopes = self._design, np.zeros(len(self._design))
+        design = self._design
+        slopes: Floats = np.zeros(len(design))
         for _ in range(25):
             chances = 0.5 + 0.5 * np.tanh(np.einsum("ij,i", design, slopes) / 2)
             slope = np.einsum("ij,j", design, self._is_test - chances) - 0.01 * slopes
             step = np.linalg.solve(self._curvature(chances, 0.01), slope)
             if np.abs(step).max() < 1e-6:
                 break
-            slopes += step / max(1.0, np.abs(step).max() / 2)
+            slopes += step / max(1.0, float(np.abs(step).max()) / 2)
         return np.asarray(chances.clip(1e-4, 1 - 1e-4), np.float64)
 
     @cached_property
     def _projection(self) -> Floats:
         weighted = self._design * self._chances * (1 - self._chances)
-        projection: Floats = np.linalg.solve(self._curvature(self._chances, 1e-9), weighted)
-        return projection
+        return np.linalg.solve(self._curvature(self._chances, 1e-9), weighted).astype(np.float64)
 
     def _curvature(self, chances: Floats, ridge: float) -> Floats:
         design = self._design
