@@ -1,9 +1,12 @@
 """Tours beside GA-EAX and LKH: python benchmarks/tsp.py [PART] [RUNS].
 
-optima (the default)   the TSPLIB instances, beside RUNS runs of GA-EAX (`jikken` on PATH)
-lkh                    those of 500 cities or more, beside RUNS runs of elkai
+optima (the default)   whole processes on TSPLIB instances, beside RUNS runs of GA-EAX (`jikken`)
 fresh                  generated instances, beside GA-EAX and beside local search alone
-large                  100,000 random cities through the command, in 60 s
+hard                   RUNS default runs on the clustered and the degenerate instances
+one_way                the asymmetric instances, beside RUNS runs of elkai (LKH)
+anytime                rl11849 after 1.5 to 60 CPU seconds, for RUNS seeds
+large                  100,000 random cities for RUNS CPU seconds, with and without regions
+workers                wall time on one worker and on two
 transfer               four dishes with and without path transfer, at equal evaluations
 """
 
@@ -11,6 +14,7 @@ import csv
 import json
 import sys
 import tempfile
+import time
 from pathlib import Path
 from statistics import median
 
@@ -19,20 +23,36 @@ from common import DATA, PILUS, header, peer, process, row, timed
 import numpy as np
 
 from pilus.tsp import length, solve
-from pilus.tsp.data.metric import distances, metric_of
 from pilus.tsp.examples import warm_up
 from pilus.tsp.reading.source import cities_of
 
 SEEDS = range(1, 11)
-RACED_FROM = 500
+RACED_FROM = 1000
+HARD = DATA / "tsplib" / "hard"
 
 
-def instances(least=0):
-    lines = (DATA / "tsplib" / "optima.tsv").read_text().splitlines()
-    for entry in csv.DictReader(lines, delimiter="\t"):
-        if int(entry["cities"]) >= least:
-            path = DATA / "tsplib" / f"{entry['name']}.tsp"
-            yield path, int(entry["cities"]), int(entry["optimum"])
+def instances(folder=DATA / "tsplib"):
+    """Each name's file, size and optimum."""
+    lines = (folder / "optima.tsv").read_text().splitlines()
+    return {
+        entry["name"]: (
+            next(folder.glob(f"{entry['name']}.*tsp*")), int(entry["cities"]), int(entry["optimum"])
+        )
+        for entry in csv.DictReader(lines, delimiter="\t")
+    }  # fmt: skip
+
+
+def at_cpu_seconds(data, marks, **options):
+    """The best length at the last generation that ended by each mark, which no other load moves."""
+    began, lengths = time.process_time(), {}
+
+    def note(status):
+        now = time.process_time() - began
+        lengths.update({mark: status.fitness for mark in marks if now <= mark})
+        return now > marks[-1]
+
+    solve(data, max_time=1e6, callback=note, **options)
+    return [lengths.get(mark, 0) for mark in marks]
 
 
 def ours(data, seeds=SEEDS, **options):
@@ -60,33 +80,64 @@ def hits(lengths, best):
     return f"{lengths.count(best)}/{len(lengths)}"
 
 
-def optima(runs=4):
+def optima(runs=3):
     program = peer("jikken")
     header("instance", "optimal", "CPU s", "GA-EAX optimal", "GA-EAX CPU s", "time ratio")
-    for path, cities, optimum in instances():
-        found, seconds = ours(path)
-        theirs = "", "", ""
-        if program and cities >= RACED_FROM:
-            lengths, cpu = ga_eax(program, path, runs)
-            theirs = hits(lengths, optimum), cpu, round(seconds / cpu, 2)
-        row(path.stem, hits(found, optimum), seconds, *theirs)
+    for name, (path, cities, optimum) in instances().items():
+        if cities < RACED_FROM:
+            found, seconds = ours(path)
+            row(f"{name}, in Python", hits(found, optimum), seconds, "", "", "")
+            continue
+        with tempfile.TemporaryDirectory() as folder:
+            command = [*PILUS, "tsp", path, "--no-report", "--json", "--seed"]
+            made = [process([*command, x, "--out", Path(folder, str(x))]) for x in SEEDS]
+        found, seconds = [json.loads(x.output)["length"] for x in made], median(x.cpu for x in made)
+        lengths, cpu = ga_eax(program, path, runs) if program else ([], np.nan)
+        theirs = hits(lengths, optimum), cpu, round(seconds / cpu, 2)
+        row(name, hits(found, optimum), seconds, *theirs)
 
 
-def lkh(runs=1):
+def hard(runs=10):
+    header("instance", "optimal", "most excess", "CPU s")
+    for name, seeds in ("fl1577", runs), ("d2103", runs), ("u2319", max(runs // 5, 1)):
+        path, _, optimum = instances(HARD)[name]
+        found, seconds = ours(path, range(1, seeds + 1))
+        row(name, hits(found, optimum), f"{max(found) / optimum - 1:.3%}", seconds)
+
+
+def one_way(runs=1):
     import elkai
 
-    header("instance", "CPU s", "LKH excess", "LKH CPU s", "time ratio")
-    for path, count, optimum in instances(RACED_FROM):
-        cities = cities_of(path)
-        if cities.metric == "EUC_2D":
-            problem = elkai.Coordinates2D(dict(enumerate(map(tuple, cities.values.tolist()))))
-        else:
-            ones, others = (index.ravel() for index in np.indices((count, count)))
-            table = distances(metric_of(cities.metric, cities.values), ones, others)
-            problem = elkai.DistanceMatrix(table.astype(int).reshape(count, count).tolist())
+    header("instance", "optimal", "CPU s", "LKH excess", "LKH CPU s", "time ratio")
+    road = DATA.parent / "cases" / "tsp" / "road120_asymmetric.csv", 120, 6325
+    for path, _, optimum in [*(x for x in instances(HARD).values() if ".atsp" in x[0].name), road]:
+        problem = elkai.DistanceMatrix(cities_of(path).values.astype(int).tolist())
         tour, cpu = timed(problem.solve_tsp, runs=runs)
-        seconds = ours(path, SEEDS[:3])[1]
-        row(path.stem, seconds, length(path, tour[:-1]) - optimum, cpu, round(seconds / cpu, 3))
+        found, seconds = ours(path)
+        excess = length(path, tour[:-1]) - optimum
+        row(path.name, hits(found, optimum), seconds, excess, cpu, round(seconds / cpu, 2))
+
+
+def anytime(runs=1):
+    path, _, optimum = instances(HARD)["rl11849"]
+    marks = 1.5, 3, 5, 10, 30, 60
+    header("seed", *(f"{mark} s" for mark in marks))
+    for seed in range(1, runs + 1):
+        row(seed, *(f"{x / optimum - 1:.3%}" for x in at_cpu_seconds(path, marks, seed=seed)))
+
+
+def workers(runs=2):
+    header("instance", "one worker, wall s", "two workers, wall s", "ratio", "same tour")
+    for path, options in (
+        (instances()["pr2392"][0], {}), (instances(HARD)["rl11849"][0], {"population": 60})
+    ):  # fmt: skip
+        seconds, tours = {1: [], 2: []}, set()
+        for count in [1, 2] * runs:
+            found = solve(path, seed=1, workers=count, **options)
+            seconds[count].append(found.seconds)
+            tours.add(found.tour.tobytes())
+        one, two = min(seconds[1]), min(seconds[2])
+        row(path.name, one, two, round(one / two, 2), len(tours) == 1)
 
 
 def fresh(runs=4):
@@ -114,17 +165,13 @@ def fresh(runs=4):
             )  # fmt: skip
 
 
-def large(count=100_000, side=1_000_000):
-    header("cities", "population", "stop", "wall s", "CPU s", "MB", "length", "over 0.7124 √(nA)")
-    with tempfile.TemporaryDirectory() as folder:
-        points = np.random.default_rng(1).random((count, 2)) * side
-        path, out = write_points(Path(folder, "large.tsp"), points), Path(folder, "out")
-        options = ["--max-time", 60, "--seed", 1, "--no-report", "--json", "--out", out]
-        run = process([*PILUS, "tsp", path, *options])
-        record, found = json.loads(run.output), length(path, out / "best.tour")
-    excess = f"{found / (0.7124 * side * count**0.5) - 1:.2%}"
-    stop = record["stop_reason"]
-    row(count, record["population"], stop, run.wall, run.cpu, run.megabytes, found, excess)
+def large(seconds=60, count=100_000, side=1_000_000):
+    points = (np.random.default_rng(1).random((count, 2)) * side).round()
+    marks = [seconds / 6, seconds / 2, seconds]
+    header("method", *(f"length at {mark:g} s" for mark in marks), "last over 0.7124 √(nA)")
+    for name, population in ("regions", None), ("one population of 16", 16):
+        found = at_cpu_seconds(points, marks, metric="EUC_2D", seed=1, population=population)
+        row(name, *map(int, found), f"{found[-1] / (0.7124 * side * count**0.5) - 1:.2%}")
 
 
 def transfer(runs=20):
@@ -146,7 +193,10 @@ def transfer(runs=20):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (optima, lkh, fresh, large, transfer)}
+    parts = {
+        part.__name__: part
+        for part in (optima, fresh, hard, one_way, anytime, large, workers, transfer)
+    }
     name, *numbers = sys.argv[1:] or ["optima"]
     warm_up()
     parts[name](*map(int, numbers))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import NamedTuple
 
-POPULATIONS = 10, 32, 120, 360, 720, 1440, 2880
+POPULATIONS = 10, 32, 150, 360, 720, 1440, 2880
 REGION_POPULATIONS = 10, 20, 40, 80, 160
 EARLIEST_END, USUAL_END, LATEST_END = 2, 3, 4
 """Places in POPULATIONS."""

@@ -10,7 +10,7 @@ from pilus.numerics.streams import below, uniform
 from pilus.tsp.data.metric import DIRECTED, NONE, Metric, distance, partner_of
 from pilus.tsp.data.neighbours import WIDTH, Graph
 
-LOOKOUT = 48
+LOOKOUT, LOOKOUT_WITHOUT_LIST = 48, 256
 
 
 @kernel
@@ -39,9 +39,10 @@ def walk(stream: Stream, graph: Graph, order: Array, detour: float) -> None:
                     best = near.cities[site, k]
                     if uniform(stream) >= detour:
                         break
+        lookout = LOOKOUT if near.lengths[site, 0] < np.inf else LOOKOUT_WITHOUT_LIST
         for side in range(2 if best == NONE else 0):
             other = site
-            for _ in range(min(LOOKOUT, (size - at) // 2)):
+            for _ in range(min(lookout, (size - at) // 2)):
                 other = ring[other, side]
                 length = distance(metric, site, other)
                 if length < least:
