@@ -96,6 +96,7 @@ def test_degrees_as_people_write_them(read, text):
         ('name,gps\na,"40.5, 3.5"\nb,unknown', "row 3, column 'gps'"),
         ("lat,lon\n59.86,10.67\n0,0\n59.87,10.80", "row 3: latitude and longitude are 0, 0"),
         (",a,b,c\na,0,1,\nb,1,0,far\nc,2,3,0", "row 3, column 4: 'far' is not a number"),
+        (",a,b,c\n,-,-,-\na,0,,\nb,1,0,\nc,2,3,0", "missing|cannot tell"),
         (",5,7,2\n5,,3,4\n7,3,,6\n2,4,6,", "write 0 on the diagonal"),
     ],
 )
@@ -113,6 +114,8 @@ def test_a_parcel_has_a_length_and_a_width(read):
     [
         ",A,B,C,D\nA,0,,,\nB,3,0,,\nC,4,9,0,\nD,1,5,2,0",
         "Miles\n\nkm;A;B;C;D\nA;;3;4;1\nB;;;9;5\nC;;;;2\nD;;;;",
+        "inf,3,4,1\n3,inf,9,5\n4,9,inf,2\n1,5,2,inf",
+        ",a,b,c,d\nA,0\nB,3,0\nC,4,9,0\nD,1,5,2,0",
         "0\n3 0\n4 9 0\n1 5 2 0",
         "A,0\nB,3,0\nC,4,9,0\nD,1,5,2,0",
         "0,3,4,1\n0,0,9,5\n0,0,0,2\n0,0,0,0",

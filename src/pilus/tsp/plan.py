@@ -31,7 +31,7 @@ from pilus.tsp.search.steps import SEEDING_STRETCH
 from pilus.tsp.search.walk import walk
 
 REVISIONS = {"eax": Tag("tsp/eax", 3), "plain": Tag("tsp/plain", 3)}
-QUICK_CITIES = 30_000
+QUICK_POINTS, QUICK_MATRIX = 30_000, 4000
 LEAST_POPULATION = 4
 
 
@@ -125,10 +125,11 @@ class Stages:
     def _quick_tour(self, state: State) -> Ints:
         """For a run that stopped before its search: a greedy walk on the lists that are done.
 
-        Up to QUICK_CITIES, the lists are finished and the tour is improved, in half a second.
+        For a small problem, the lists are finished and the tour is improved, in half a second.
         """
         space, finder, tasks = self.space, self.finder, state.dishes[0].tasks
-        parts, small = dict(tasks.answers if tasks else {}), space.size <= QUICK_CITIES
+        parts = dict(tasks.answers if tasks else {})
+        small = space.size <= (QUICK_MATRIX if self.cities.metric == "matrix" else QUICK_POINTS)
         if "neighbours" in state.memory:
             near = Neighbours(*state.memory["neighbours"])
         else:

@@ -93,10 +93,14 @@ def _columns(header: list[str], labels: list[str], top: int, left: int) -> list[
     if not (top and left):
         return list(range(left, left + size)) if not top or len(set(header)) >= size else []
     corner = len(header) != size  # R leaves it out
-    places = {name: at for at, name in enumerate(header[corner:][:size], 1)}
-    if (corner and reading(header[0]).value == 0) or sorted(places) != sorted(labels):
-        return []
-    return [places[label] for label in labels]
+    if corner and (header[0].lower() in _INFINITE or not np.isnan(reading(header[0]).value)):
+        return []  # it starts a diagonal
+    for spelling in str, str.casefold:
+        places = {spelling(name): at for at, name in enumerate(header[corner:][:size], 1)}
+        names = list(map(spelling, labels))
+        if sorted(places) == sorted(names) and not {"", "-"} & places.keys():
+            return [places[name] for name in names]
+    return []
 
 
 def _is_square(body: list[_Line], columns: list[int], sure: bool) -> bool:
@@ -158,6 +162,8 @@ def _is_title(row: Row) -> bool:
 def _may_be_distances(header: list[str], names: list[str], diagonal: Floats) -> bool:
     """Whether the names could as well be the first row of a matrix with an empty diagonal."""
     numbers = [reading(name).value for name in names]
-    if header[0] or not np.isnan(diagonal).all() or not np.isfinite(numbers).all():
+    if header[0].lower() not in _EMPTY or not np.isnan(diagonal).all():
+        return False
+    if not np.isfinite(numbers).all():
         return False
     return bool((np.diff(numbers) != 1).any())

@@ -11,7 +11,7 @@ import numpy as np
 from pilus.errors import InputError
 from pilus.formats.tables import Table
 from pilus.numerics.arrays import Floats
-from pilus.tsp.data.cities import GLOBE, Cities, checked
+from pilus.tsp.data.cities import GLOBE, Cities, checked, mirror_triangle
 from pilus.tsp.reading import degrees
 
 _X, _Y = "x|xcoord|easting", "y|ycoord|northing"
@@ -26,7 +26,7 @@ def from_table(
     """Read a table of points, or a matrix among other columns."""
     if columns is None and metric in (None, "matrix") and (labels := _row_labels(table)):
         places = [table.names.index(label) for label in labels]
-        values = np.column_stack([table.numbers(place) for place in places])
+        values = _values(table, places, "matrix")
         cities = checked(values, "matrix", lambda row, column: table.where(row, places[column]))
         return replace(cities, names=labels)
     if columns is None:
@@ -81,7 +81,10 @@ def _given_columns(
 
 def _values(table: Table, places: list[int], metric: str) -> Floats:
     if metric != "great-circle" or len(places) > 2:
-        return np.column_stack([table.numbers(place) for place in places])
+        values = np.column_stack([table.numbers(place) for place in places])
+        if metric == "matrix" and len(values) == len(places):
+            mirror_triangle(values)
+        return values
     if len(places) == 1:
         return degrees.pairs(table, places[0])
     return np.column_stack(
