@@ -70,7 +70,8 @@ class Stages:
             return methods.plain(space, layout, _first(initial, size * options.dishes))
         size = schedule.members(number)
         layout = self._layout(options.population or max(size // options.dishes, LEAST_POPULATION))
-        if schedule.tied and not options.offspring:
+        if (schedule.tied or self.cities.one_way) and not options.offspring:
+            # Fewer of their children are shorter than the parent.
             layout = layout._replace(offspring=2 * layout.offspring)
         if schedule.of_regions(number) and not options.population:
             return regions.sweep(space, methods.Layout(size, layout.offspring), _first(initial, 1))
