@@ -30,6 +30,9 @@ SPACES = {
     "choices": pilus.Choice([1, 4, 9], 12),
     "order": pilus.Permutation(12),
     "mixed": {"x": pilus.Real(0, 2, 3), "n": pilus.Integer(0, 9, 3)},
+    "subset": pilus.Subset(20, 5),
+    "grids": {"x": pilus.Real(0, 2, 3, step=0.1), "n": pilus.Integer(1, 99, 2, log=True)},
+    "nested": pilus.Choice({"a": {"x": pilus.Real(0, 2, 3)}, "b": {"n": pilus.Integer(0, 9, 2)}}),
     "custom": pilus.CustomSpace(
         lambda rng: rng.integers(9, size=6).tolist(),
         lambda genome, length, rng: genome[:length],
@@ -50,19 +53,22 @@ OPERATORS = {
     "infection": [pilus.Infection(), pilus.RunInfection()],
     "transduction": [pilus.Transduction()],
 }  # fmt: skip
+MODELLED = "reals", "integers", "mixed", "grids", "nested"
 SUITED = {"gomea": "bits", "BitFlip": "bits"}
 SUITED |= dict.fromkeys(["annealing", "Order", "Swap", "Inversion"], "order")
 
 
 def rugged(genome):
+    genome = genome[1] if isinstance(genome, tuple) else genome
     x = np.concatenate(list(genome.values())) if isinstance(genome, dict) else np.array(genome)
     return float(((x - np.roll(x, 1) + 0.37) ** 2 * np.sqrt(np.arange(2, len(x) + 2))).sum())
 
 
 def search(space, algorithm=None, fitness=rugged, **more):
-    return partial(
-        pilus.minimize, fitness, SPACES[space], algorithm=algorithm, max_evaluations=700, **more
-    )
+    # A model's choices turn on rounding after a while, so runs with one are kept shorter.
+    modelled = space in MODELLED and isinstance(algorithm, pilus.Auto | None)
+    more["max_evaluations"] = 24 if modelled else 700
+    return partial(pilus.minimize, fitness, SPACES[space], algorithm=algorithm, **more)
 
 
 def formula(method):
@@ -76,6 +82,7 @@ def runs():
     found["auto-front"] = search(
         "reals", fitness=lambda x: (rugged(x), x.sum()), direction=["minimize"] * 2
     )
+    found["auto-long"] = partial(pilus.minimize, rugged, pilus.Real(-2, 3, 41), max_evaluations=700)
     found["built-in"] = partial(pilus.optimize, pilus.problems.trap(20), max_evaluations=300)
     for name, make in ALGORITHMS.items():
         found[name] = search(

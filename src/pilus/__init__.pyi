@@ -2,7 +2,7 @@ from . import align, gp, motif, phylo, problems, studies, tsp
 from .algorithms.adaptive import CMAES, DE, GOMEA, Annealing
 from .algorithms.default import Auto
 from .algorithms.genetic import GA, PETRI, RIGA, VEGA, InfectionGA
-from .algorithms.nsga2 import NSGA2
+from .algorithms.nsga2 import NSGA2, NSGA3
 from .api.asktell import Optimizer
 from .api.features import FeatureSelector
 from .api.optimize import maximize, minimize, optimize
@@ -17,10 +17,12 @@ from .operators.genetic.selection import Rank, Roulette, Tournament
 from .operators.transfer.conjugation import Conjugation
 from .operators.transfer.infection import Infection, RunInfection
 from .operators.transfer.transduction import Transduction
+from .problems.outcome import Cheap, Outcome
 from .problems.problem import Equality, Problem
 from .spaces.choice import Choice
 from .spaces.custom import CustomSpace
 from .spaces.permutation import Permutation
+from .spaces.subset import Subset
 from .spaces.vectors import Bits, Integer, Real
 from .version import __version__
 
@@ -30,6 +32,7 @@ __all__ = [
     "GA",
     "GOMEA",
     "NSGA2",
+    "NSGA3",
     "PETRI",
     "RIGA",
     "SBX",
@@ -38,6 +41,7 @@ __all__ = [
     "Auto",
     "BitFlip",
     "Bits",
+    "Cheap",
     "CheckpointError",
     "Choice",
     "Conjugation",
@@ -56,6 +60,7 @@ __all__ = [
     "OnePoint",
     "Optimizer",
     "Order",
+    "Outcome",
     "Permutation",
     "Polynomial",
     "Problem",
@@ -67,6 +72,7 @@ __all__ = [
     "Roulette",
     "RunInfection",
     "Status",
+    "Subset",
     "Swap",
     "Tournament",
     "Transduction",

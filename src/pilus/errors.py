@@ -33,7 +33,9 @@ class CheckpointError(InputError):
 
 
 class AnswerError(InputError):
-    """A fitness that answered with the wrong shape or type."""
+    """A fitness that answered with the wrong shape or type. `result` is the run so far, if any."""
+
+    result: Any = None
 
 
 class FitnessError(RuntimeError):

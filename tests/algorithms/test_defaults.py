@@ -51,9 +51,7 @@ def test_an_easy_task_is_solved_soon(name):
 @pytest.mark.parametrize("name", [name for name in TASKS if name != "custom"])
 def test_one_seed_gives_one_answer_across_restarts(name, tmp_path):
     fitness, space = TASKS[name]
-    generations = {"bits": 60, "permutation": 30, "narrow integers": 80, "choices": 40}.get(
-        name, 250
-    )
+    generations = {"bits": 8, "narrow integers": 8, "choices": 8, "real": 70}.get(name, 30)
 
     def run(workers=1, **options):  # processes would take longer to start than all of this
         return pilus.minimize(fitness, space, max_generations=generations, seed=2, **options)

@@ -84,7 +84,7 @@ def test_ask_and_tell_gives_the_front():
     optimizer = pilus.Optimizer(LINE, direction=["min", "min"], max_evaluations=300, seed=1)
     while not optimizer.done:
         optimizer.tell([two(x) for x in optimizer.ask()])
-    whole = pilus.minimize(two, LINE, algorithm=pilus.NSGA2(), max_evaluations=300, seed=1)
+    whole = pilus.minimize(two, LINE, direction=["min", "min"], max_evaluations=300, seed=1)
     assert optimizer.result().hypervolume == whole.hypervolume
 
 

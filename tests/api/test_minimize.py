@@ -197,7 +197,8 @@ def test_riga_and_the_ga_start_from_the_same_population():
     ("attempt", "message"),
     [
         (lambda: pilus.Real(5, -5), "reversed"),
-        (lambda: pilus.Real(0, math.inf), "finite"),
+        (lambda: pilus.Integer(0, math.inf), "finite"),
+        (lambda: run(space=pilus.Real(0, math.inf)), "finite"),
         (lambda: pilus.Real([0, 0], [1, 1, 1]), "each gene"),
         (lambda: pilus.Integer(0, 1.5), "whole"),
         (lambda: pilus.Bits(0), "size"),

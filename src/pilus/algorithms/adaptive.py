@@ -86,7 +86,9 @@ class CMAES(_Restarted):
         diagonal = ordered > FULL_COVARIANCE_GENES if self.diagonal is None else self.diagonal
         check_memory(f"a covariance of {ordered:,} genes", 24 * ordered**2 * (not diagonal))
         known = turn.best.violation == 0 and not turn.fitness.noisy
-        step = CMAStep(size, width, from_best, diagonal, turn.best.score if known else math.inf)
+        rival = turn.best.score if known and not turn.follows else math.inf
+        size = turn.in_batches(size)
+        step = CMAStep(size, width, from_best, diagonal, rival, turn.covariance)
         return Search(space, turn.fitness, [step], turn.members(size), initial=initial)
 
 
@@ -116,7 +118,7 @@ class DE(_Restarted):
         genes = turn.space.size
         size = turn.members(turn.grown(self.size or min(max(4 * genes, 20), 60), 1.5))
         generations = round((200 + 40 * genes) * 1.5 ** min(turn.number, 20))
-        step = Differential(lenient=generations // 2 * turn.fitness.constrained)
+        step = Differential(lenient=generations // 2 * turn.constrained)
         until = Stops(max_generations=generations, patience=generations // 4 + step.lenient)
         return Search(turn.space, turn.fitness, [step], size, initial=turn.initial, until=until)
 
@@ -164,7 +166,7 @@ class Annealing(_Restarted):
 
     def restart(self, turn: Restart) -> Search:
         self.refuse_noise(turn)
-        trials = self.size or (16 if turn.number else 4)
+        trials = turn.in_batches(self.size or (16 if turn.number else 4))
         delay = 3 ** min(turn.number + 1, 10) if turn.number else 1
         patience = delay + math.ceil(turn.space.size**2 / trials)
         step = LateAcceptance(trials, delay, patience)

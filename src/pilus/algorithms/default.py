@@ -5,8 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from pilus.algorithms.adaptive import CMAES, DE, GOMEA, Annealing, LocalCMAES
+from pilus.algorithms.front import Front
 from pilus.algorithms.genetic import GA
-from pilus.algorithms.nsga2 import NSGA2
+from pilus.algorithms.learning import Walk, can_walk, few_valued, learners
 from pilus.algorithms.restarts import Method, Restart, Restarts
 from pilus.engine.population import Genes
 from pilus.engine.protocols import Fitness, Plan, Search, Space
@@ -16,22 +17,21 @@ from pilus.operators.genetic.regrowth import Regrow
 from pilus.operators.genetic.selection import Tournament
 from pilus.spaces.mixed import Mixed
 from pilus.spaces.permutation import Permutation
+from pilus.spaces.subset import Subset
 from pilus.spaces.vectors import Real, Vector
 
-FEW_VALUES = 8
 
-
-@stored_as("Auto")
+@stored_as("Auto", revision=2)
 @dataclass(frozen=True)
 class Auto:
     """The methods that measure best on each kind of space, restarted in turn."""
 
     def plan(self, space: Space, fitness: Fitness, initial: Genes | None) -> Plan:
         if fitness.objectives != 1:
-            size = NSGA2.size if initial is None else max(NSGA2.size, len(initial[0]))
-            return NSGA2(size=size).plan(space, fitness, initial)
+            return Front(space, fitness, initial)
         methods, shares = zip(*_methods(space, fitness.noisy), strict=True)
-        return Restarts(space, fitness, initial, methods, shares)
+        first = [] if fitness.noisy or not fitness.recorded else learners(space)
+        return Restarts(space, fitness, initial, methods, shares, first)
 
 
 @dataclass(frozen=True)
@@ -49,16 +49,18 @@ class _GrowingGA:
 
 def _methods(space: Space, noisy: bool) -> list[tuple[Method, float]]:
     """Each method with its share of the evaluations, in the order of their first turns."""
+    if isinstance(space, Subset) and can_walk(space) and not noisy:
+        return [(Walk(), 1)]
     if not isinstance(space, Vector):
         plain = isinstance(space, Permutation) and not noisy
         return [(Annealing() if plain else _GrowingGA(), 1)]
     if noisy:
         return [(CMAES(), 1)]
-    if isinstance(space, Mixed) and any(isinstance(p, Permutation) for p in space.parts.values()):
+    if isinstance(space, Mixed) and space.has_order:
         return [(DE(size=20), 2), (CMAES(), 1)]
     if isinstance(space, Real):
         return [(CMAES(), 3), (DE(), 1), (LocalCMAES(), 1)]
-    if (space.nominal | (space.high - space.low < FEW_VALUES)).all():
+    if few_valued(space):
         return [(GOMEA(), 1), (CMAES(), 1)]
     return [(CMAES(), 3), (DE(), 1), (LocalCMAES(), 1), (GOMEA(), 1)]
 

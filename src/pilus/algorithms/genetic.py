@@ -13,11 +13,13 @@ from pilus.operators.genetic.crossover import SBX, Order, TwoPoint, Uniform
 from pilus.operators.genetic.mutation import BitFlip, Inversion, Polynomial, Redraw
 from pilus.operators.genetic.selection import Roulette, Select, Selection, Tournament
 from pilus.operators.genetic.survival import Evaluate, Generational, SteadyState
+from pilus.operators.neighbours import Exchange
 from pilus.operators.transfer.conjugation import Conjugation
 from pilus.operators.transfer.infection import Infection, RunInfection
 from pilus.operators.transfer.transduction import Transduction
 from pilus.options import documented
 from pilus.spaces.permutation import Permutation
+from pilus.spaces.subset import Subset
 from pilus.spaces.vectors import Bits, Real, Vector
 
 
@@ -113,6 +115,8 @@ class GA:
             return SBX(), Polynomial()
         if isinstance(space, Vector):
             return Uniform(), Redraw()
+        if isinstance(space, Subset):
+            return Order(), Exchange()
         if isinstance(space, Permutation):
             return Order(), Inversion(rate=0.3)
         return Conjugation(), None

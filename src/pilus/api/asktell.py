@@ -5,28 +5,34 @@ from __future__ import annotations
 import dataclasses
 from typing import Any
 
-from numpy.typing import ArrayLike
+import numpy as np
 
 from pilus.api import front, noise
-from pilus.api.fitness import as_values, genomes, with_violation
+from pilus.api.answers import gathered
+from pilus.api.fitness import genomes
 from pilus.api.options import AskTellOptions
-from pilus.api.preparation import prepare
+from pilus.api.preparation import prepare, queue_of, space_for
 from pilus.api.result import Result
 from pilus.api.run import result_of
 from pilus.engine.dish import Dish
-from pilus.engine.population import Genes
+from pilus.engine.population import Genes, join
 from pilus.engine.protocols import Fitness
-from pilus.errors import InputError
+from pilus.engine.queue import rows_of
+from pilus.engine.trials import Answers
+from pilus.errors import InputError, check_count
 from pilus.numerics.arrays import Floats, Ints
 from pilus.options import made_from
 from pilus.problems.problem import signs_of
-from pilus.spaces.mixed import as_space
+
+_NO_MEANING = "workers", "executor", "timeout", "callback", "progress", "on_error", "asynchronous"
 
 
 class Optimizer:
     """A search that hands out genomes and is told their fitness.
 
-    With the same seed it gives the same result as `minimize`.
+    With the same seed, `ask()` and `tell(values)` in turn give the same result as `minimize`.
+    `ask(n)` and `tell(genomes, values)` take any number in any order. With a checkpoint, each of
+    these but `ask()` saves the run.
 
     Examples
     --------
@@ -36,18 +42,17 @@ class Optimizer:
     >>> optimizer.result()
     """
 
-    @made_from(
-        AskTellOptions, ("workers", "executor", "timeout", "callback", "progress", "on_error")
-    )
+    @made_from(AskTellOptions, _NO_MEANING)
     def __init__(self, options: AskTellOptions) -> None:
         """Begin a search, or go on with it from its checkpoint."""
-        self._space, self._fitness = as_space(options.space), (fitness := Fitness())
+        self._space, self._fitness = space_for(options.space, options), (fitness := Fitness())
         fitness.noisy, fitness.constrained = bool(options.noisy), options.constrained
         fitness.signs, fitness.external = signs_of(options.direction or "minimize"), True
         fitness.repeatable = fitness.compiled = False
         quiet = dataclasses.replace(options, progress=False)  # the terminal is the user's
         self._runner, self._stops = prepare(self._space, fitness, quiet, {})
         self._reference = front.as_reference(options.reference, fitness.objectives)
+        self._queue = queue_of(self._runner)
         self._dish: Dish | None = None
         self._waiting: tuple[Genes, Ints] | None = None
         self._confirmation: noise.Confirmation | None = None
@@ -59,31 +64,106 @@ class Optimizer:
         """Whether a stop has fired."""
         return self._waiting is None
 
-    def ask(self) -> Any:
-        """The genomes to score next: the same ones until `tell`, and none once `done`."""
-        return [] if self._waiting is None else genomes(self._space, *self._waiting)
+    @property
+    def pending(self) -> Any:
+        """The genomes that `ask(n)` has handed out and that have not been told."""
+        return self._shown(self._runner.loop.state.dishes[0].pending)
 
-    def tell(self, values: ArrayLike, constraints: ArrayLike | None = None) -> None:
-        """Give the fitness of each genome of `ask`, in order."""
+    def ask(self, n: int | None = None) -> Any:
+        """The genomes to score next; none once `done`.
+
+        Parameters
+        ----------
+        n
+            How many new ones to hand out; there are fewer if the budget or the space runs out.
+            Without it, they are those that the search waits for, and the same until `tell`.
+        """
+        if n is not None:
+            check_count("n", n)
         if self._waiting is None:
-            raise InputError("the search is done, so there is nothing to tell")
-        if (constraints is not None) != self._fitness.constrained:
-            raise InputError("tell takes constraints if, and only if, constrained=True")
-        rows = self._waiting[1]
-        told = as_values(values, len(rows))
-        if constraints is not None:
-            told = with_violation(told, [as_values(constraints, len(rows), constraint=True)])
-        if self._dish is None:
-            self._confirm(told)
-        else:
-            self._runner.loop.tell(self._dish, rows, told)
+            return []
+        if n is None or self._confirmation is not None:
+            genes, rows = self._waiting
+            return genomes(self._space, genes, rows)
+        taken = self._queue.take(n)
+        self._runner.finish()
+        return self._shown(taken)
+
+    def tell(
+        self, *told: Any, genomes: Any = None, values: Any = None, constraints: Any = None
+    ) -> None:
+        """Give values, as ``tell(genomes, values)``, or as ``tell(values)`` for those of `ask()`.
+
+        Parameters
+        ----------
+        genomes
+            A list of genomes of the space, asked for or not.
+        values
+            For each genome a number, a row of objectives or an `Outcome`. None is a failure.
+        constraints
+            With ``constrained=True``, a row for each genome. It follows the values.
+        """
+        given = [*told, *(x for x in (genomes, values, constraints) if x is not None)]
+        constrained = self._fitness.constrained
+        if len(given) - constrained not in (1, 2) or (
+            not constrained and constraints is not None
+        ) or (constrained and genomes is not None and len(given) < 3):  # fmt: skip
+            raise InputError(
+                "call tell(values) or tell(genomes, values); tell takes constraints after them if, "
+                "and only if, constrained=True"
+            )
+        limits = [given.pop()] if constrained else []
+        try:
+            if len(given) == 2:
+                self._tell_any(given[0], given[1], limits)
+            else:
+                self._tell_waiting(given[0], limits)
+        finally:
             self._go_on()
+            self._runner.finish()
 
     def result(self) -> Result:
         """The result so far."""
         return front.with_reference(self._final or result_of(self._runner), self._reference)
 
+    def _shown(self, each: list[Genes]) -> Any:
+        return genomes(self._space, join(each), np.arange(len(each))) if each else []
+
+    def _values(self, values: Any, limits: list[Any], count: int) -> Floats:
+        return gathered(values, limits, count, self._fitness.objectives or 1, none_fails=True)
+
+    def _tell_waiting(self, values: Any, limits: list[Any]) -> None:
+        if self._waiting is None:
+            raise InputError("the search is done, so there is nothing to tell")
+        if self._runner.loop.state.dishes[0].pending and self._dish:
+            raise InputError("after ask(n), name the genomes: tell(genomes, values)")
+        told = self._values(values, limits, len(self._waiting[1]))
+        if self._dish is None:
+            self._confirm(told)
+        else:
+            self._runner.loop.tell(self._dish, self._waiting[1], told)
+
+    def _tell_any(self, given: Any, values: Any, limits: list[Any]) -> None:
+        if not len(given) and not len(values):
+            return
+        try:
+            genes = self._space.encode(_listed(given, self._space))
+        except InputError as error:
+            raise InputError(f"nothing was told, since {error}") from None
+        count = len(genes[0])
+        single = not hasattr(values, "__len__")
+        told = self._values([values] if single else values, limits, count)
+        if self._confirmation is not None and self._waiting is not None:
+            if count != len(self._waiting[1]):
+                raise InputError("the search is measuring its winner; tell all of ask() at once")
+            self._confirm(told)
+            return
+        for row in range(count):
+            self._queue.give(rows_of(genes, [row]), Answers.row_of(told, row))
+
     def _go_on(self) -> None:
+        if self._confirmation is not None:
+            return
         if asked := self._runner.loop.ask():
             self._dish, rows = asked
             self._waiting = self._dish.batch.genes, rows
@@ -100,3 +180,10 @@ class Optimizer:
             self._waiting = self._confirmation.send(values)[:2]
         except StopIteration as done:
             self._waiting, self._final = None, done.value
+
+
+def _listed(given: Any, space: Any) -> Any:
+    """Genomes in a form that a space encodes; a DataFrame has one in each row."""
+    if not hasattr(given, "to_dict") or not hasattr(given, "columns"):
+        return given
+    return given.to_dict("records") if hasattr(space, "parts") else given.to_numpy()

@@ -7,10 +7,10 @@ import dataclasses
 from pilus.api import front
 from pilus.api.fitness import UserFitness
 from pilus.api.options import MinimizeOptions, OptimizeOptions, SearchOptions
-from pilus.api.preparation import prepare
+from pilus.api.preparation import prepare, queue_of, space_for
 from pilus.api.result import Result
 from pilus.api.run import run_to_result
-from pilus.errors import FitnessError, InputError
+from pilus.errors import AnswerError, FitnessError, InputError
 from pilus.options import front_door
 from pilus.problems.problem import Compiled, Problem, signs_of
 
@@ -34,15 +34,21 @@ def optimize(options: OptimizeOptions) -> Result:
 
 
 def _solve(problem: Problem, options: SearchOptions) -> Result:
+    guess = {name: getattr(problem, name) for name in ("x0", "sigma")}
+    own = {name: value for name, value in guess.items() if getattr(options, name) is None}
+    options = dataclasses.replace(options, **own)
+    problem = dataclasses.replace(problem, space=space_for(problem.space, options))
     fitness = UserFitness(problem, rank_failures=options.on_error == "worst")
     named: dict[str, object] = {"problem": problem.name} if problem.name else {}
     if isinstance(problem.fitness, Compiled):
         named["fitness"] = problem.fitness
     runner, stops = prepare(fitness.space, fitness, options, named)
     reference = front.as_reference(problem.reference, fitness.objectives)
+    if options.asynchronous:
+        runner.queue = queue_of(runner)
     try:
         result = run_to_result(runner, options)
-    except FitnessError as error:
+    except (FitnessError, AnswerError) as error:
         error.result = error.result and front.with_reference(error.result, reference)
         raise
     if not fitness.noisy or result.stop_reason == "interrupted":
@@ -65,4 +71,6 @@ def _towards(direction: str, options: MinimizeOptions) -> Problem:
         raise InputError(f"{problem.name or 'this problem'} is to {other}; call pilus.{other}")
     names = "space", "vectorized", "noisy", "constraints", "reference"
     given = {name: value for name in names if (value := getattr(options, name)) is not None}
+    if (args := options.args) is not None:
+        given["args"] = args if isinstance(args, tuple) else (args,)
     return dataclasses.replace(problem, direction=own, **given)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from pilus.engine.execution import Execution
 from pilus.engine.stops import Stops
-from pilus.errors import InputError, check_option
+from pilus.errors import InputError, check_counts, check_option
 from pilus.options import values_of
 
 if TYPE_CHECKING:
@@ -56,15 +56,30 @@ class SearchOptions(RunOptions):
     on_error
         When the fitness fails: "raise" saves the run and stops it, and "worst" ranks the genome
         last.
+    x0
+        A guess, which is scored first. Without a space, the genes are reals with no bounds.
+    sigma
+        The length of the first steps from `x0`: one number, or one for each gene. By default it is
+        a quarter of each gene's size in `x0`.
+    batch
+        How many genomes can be scored at once. The default then asks for at least that many.
+    asynchronous
+        Whether each worker gets a new genome as soon as it is idle. The answer then depends on
+        the timing as well as on the seed.
     """
 
     algorithm: Algorithm | None = None
     initial: Sequence[Any] | None = None
     on_error: str = "raise"
+    x0: Any = None
+    sigma: Any = None
+    batch: int | None = None
+    asynchronous: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_option("on_error", self.on_error, ("raise", "worst"))
+        check_counts(self, batch=1)
 
 
 @dataclass(frozen=True)
@@ -108,13 +123,17 @@ class MinimizeOptions(Objective):
     ----------
     fitness
         A function of one genome, plain or ``@njit``; or a `Problem`, which brings its space.
-        It gets a copy, which it may change. NaN ranks last.
+        It gets a copy, which it may change. It returns a number, one for each objective, or an
+        `Outcome`. NaN ranks last.
     space
-        Such as ``Real(-5, 5, size=10)``; or a dict of spaces, whose genomes are dicts.
+        Such as ``Real(-5, 5, size=10)``; or a dict of spaces, whose genomes are dicts; or a
+        list of (low, high) pairs.
     vectorized
         Whether the fitness and constraints take a 2-D array of genomes, one a row.
     constraints
-        Functions of a genome that are <= 0 when met; see also `Equality`.
+        Functions of a genome that are <= 0 when met; see also `Equality` and `Cheap`.
+    args
+        Further arguments of the fitness, which follow the genome.
     """
 
     fitness: Callable[..., Any] | Problem
@@ -122,6 +141,7 @@ class MinimizeOptions(Objective):
     _: KW_ONLY
     vectorized: bool | None = None
     constraints: Sequence[Callable[..., Any]] | None = None
+    args: Any = None
 
 
 @dataclass(frozen=True)
@@ -136,6 +156,6 @@ class AskTellOptions(Objective):
         Whether `tell` also takes the values of constraints.
     """
 
-    space: Any
+    space: Any = None
     _: KW_ONLY
     constrained: bool = False

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import cloudpickle
 import numpy as np
 
+from pilus.api import trials
 from pilus.engine.history import COLUMNS, TRANSFER_COLUMNS
 from pilus.engine.protocols import Search
 from pilus.engine.state import State
@@ -67,7 +68,7 @@ class Result:
     """
 
     tool: ClassVar[str] = "optimize"
-    files: ClassVar[tuple[str, ...]] = ("front.csv",)
+    files: ClassVar[tuple[str, ...]] = ("front.csv", "trials.csv")
     """The names that `write_files` may write, in lower case; `*` stands for any text."""
 
     best: Any
@@ -129,12 +130,41 @@ class Result:
         """The latest transfers between dishes (at least 10,000), with each recipient's gain."""
         return _frame(self.state.history.transfers.rows(), TRANSFER_COLUMNS)
 
+    @cached_property
+    def trials(self) -> pd.DataFrame:
+        """The evaluations of `minimize` in order: genes, values, constraints, extras and errors.
+
+        The first 50,000 are kept, or fewer for long genomes; after them, those that set a record.
+        """
+        import pandas as pd
+
+        return pd.DataFrame(trials.columns(self.state, self.search))
+
+    @property
+    def extras(self) -> Record:
+        """The extras of the best genome's `Outcome`."""
+        return trials.extras_of_best(self.state)
+
+    def optima(self, count: int = 10, distance: float = 0.1) -> pd.DataFrame:
+        """The best feasible rows of `trials` that have no better row nearby, best first.
+
+        Parameters
+        ----------
+        count
+            The most rows to give.
+        distance
+            What counts as near: the root mean square of the genes' differences, each as a share
+            of its range. A choice or an item that differs counts as 1.
+        """
+        return self.trials.iloc[trials.optima(self.state, self.search, count, distance)]
+
     def details(self) -> Record:
         """The tool's own entries in result.json."""
         noise = {} if self.standard_error is None else {"standard_error": self.standard_error}
         front = {"hypervolume": self.hypervolume, "reference": self.reference}
         more = noise if self.reference is None else front
-        return {"best": self.best, "fitness": self.fitness, **more}
+        extras = {"extras": found} if (found := self.extras) else {}
+        return {"best": self.best, "fitness": self.fitness, **more, **extras}
 
     def headline(self) -> list[str]:
         """The tool's own lines of the printed result."""
@@ -152,6 +182,9 @@ class Result:
 
     def write_files(self, folder: Path) -> None:
         """Write the tool's own files."""
+        if self.search.fitness.recorded:
+            columns = trials.columns(self.state, self.search)
+            write_table(folder / "trials.csv", list(columns), trials.text_rows(columns))
         if self.reference is not None:
             names = [f"objective_{k + 1}" for k in range(len(self.reference))]
             genomes = (json.dumps(plain(genome)) for genome in self.best)
@@ -195,6 +228,9 @@ class Result:
             )
         if self.failures:
             lines.append(f"{self.failures:,} evaluations gave NaN or failed, and ranked last")
+            lines += [
+                f"the first failure: {cause}" for cause in [self.state.first_error()] if cause
+            ]
         reason = self.stop_reason
         ending = reason if reason.endswith("ed") else f"stopped by {reason}"
         return [

@@ -13,10 +13,10 @@ from pilus.api.result import Result
 from pilus.engine.dish import Dish
 from pilus.engine.loop import Loop
 from pilus.engine.protocols import Plan
-from pilus.engine.runner import Closing, Runner, Timing
+from pilus.engine.runner import Closing, Runner, Timing, all_failed
 from pilus.engine.stops import Stops
 from pilus.engine.storage.describe import Settings, Tag, describe, is_default
-from pilus.errors import FitnessError
+from pilus.errors import AnswerError, FitnessError
 from pilus.options import own_fields
 
 
@@ -89,8 +89,9 @@ def run_to_result(runner: Runner, options: RunOptions, closing: Closing | None =
     callback = options.callback
     try:
         runner.run((lambda: callback(Status(runner.loop))) if callback else None, closing)
-    except FitnessError as error:
-        if runner.loop.state.best().members is not None:
+    except (FitnessError, AnswerError) as error:
+        state = runner.loop.state
+        if state.best().members is not None and state.failures() < state.evaluations:
             runner.loop.reason = "error"
             error.result = result_of(runner)
         raise
@@ -106,7 +107,7 @@ def result_of(runner: Runner) -> Result:
     loop = runner.loop
     state = loop.state
     if state.failures() == state.evaluations > 0:
-        raise FitnessError(f"all {state.evaluations:,} evaluations gave NaN or failed")
+        raise all_failed(state)
     best, fitness, violation = _best(loop)
     return Result(
         best=best,

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import itertools
 import math
 from dataclasses import dataclass
@@ -17,7 +16,7 @@ from pilus.engine.protocols import Fitness, Search, Space
 from pilus.engine.stops import Stops
 from pilus.engine.storage.describe import stored_as
 from pilus.numerics.streams import generator
-from pilus.operators.cache import Cached, FitnessCache, new_table
+from pilus.operators.cache import cached, new_table
 
 CACHE_ROOM = 2**20
 
@@ -43,13 +42,10 @@ class SubsetSearch:
             return Search(
                 space, fitness, (), len(genes), initial=(genes,), until=Stops(max_generations=0)
             )
-        search = NSGA2(size=self.size, mutation=self._mutate).plan(space, fitness, None)
+        steps = NSGA2(size=self.size, mutation=self._mutate).steps(space)
+        search = Search(space, fitness, steps, self.size, opening=[self._spread])
         table = new_table(min(self.budget, CACHE_ROOM), math.inf, objectives=2)
-        return dataclasses.replace(
-            search,
-            opening=[self._spread, FitnessCache(table)],
-            steps=[Cached(step, patience=200) for step in search.steps],
-        )
+        return cached(search, table, patience=200)
 
     def _spread(self, dish: Dish) -> None:
         """Start from subsets of all sizes, the largest first."""

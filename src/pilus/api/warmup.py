@@ -8,7 +8,7 @@ import numpy as np
 
 from pilus.algorithms.adaptive import CMAES, DE, GOMEA, Annealing
 from pilus.algorithms.genetic import GA, PETRI, RIGA, VEGA
-from pilus.algorithms.nsga2 import NSGA2
+from pilus.algorithms.nsga2 import NSGA2, NSGA3
 from pilus.api.optimize import minimize, optimize
 from pilus.operators.genetic.crossover import SBX, OnePoint
 from pilus.operators.genetic.mutation import Gaussian, Swap
@@ -16,6 +16,7 @@ from pilus.operators.genetic.selection import Rank
 from pilus.problems import PROBLEMS
 from pilus.spaces.mixed import Mixed
 from pilus.spaces.permutation import Permutation
+from pilus.spaces.subset import Subset
 from pilus.spaces.vectors import Bits, Integer, Real
 
 _EVERY_SPACE = (
@@ -43,6 +44,10 @@ def warm_up() -> None:
         for algorithm in (*algorithms, *_EVERY_SPACE):
             generations = 15 if isinstance(algorithm, GOMEA) else 2
             minimize(_rugged, space, algorithm=algorithm, max_generations=generations, seed=0)
+    for space in (*suited, Subset(9, 3), Integer(0, 99, 2)):
+        minimize(_rugged, space, max_evaluations=40, seed=0)
+    minimize(_rugged, Real(0, 1, 2), constraints=[_rugged], max_evaluations=20, seed=0)
+    optimize(PROBLEMS["dtlz2"](), algorithm=NSGA3(), max_evaluations=5000, seed=0)
     for make in PROBLEMS.values():
         problem = make()
         optimize(problem, max_evaluations=300, seed=0)

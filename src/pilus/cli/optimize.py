@@ -20,7 +20,7 @@ from pilus.problems import by_name, from_file
 _ALGORITHM = f"One of {', '.join(ALGORITHMS)}. By default, what measures best on the space."
 
 
-@with_flags(SearchOptions, "on_error", "timeout")
+@with_flags(SearchOptions, "on_error", "timeout", "batch", "asynchronous")
 def optimize(
     problem: str,
     /,

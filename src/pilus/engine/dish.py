@@ -9,15 +9,17 @@ from typing import Any
 import numpy as np
 
 from pilus.engine.archive import Archive
-from pilus.engine.population import Population, widened
+from pilus.engine.population import Genes, Population
 from pilus.engine.protocols import Fitness, Measured, Memory, Search, Space, Step, Work
 from pilus.engine.tasks import Tasks, TaskState, run_stretch
+from pilus.engine.trials import SPARED, Answers, Trials, excess
 from pilus.errors import AnswerError, InputError
 from pilus.numerics.arrays import Flags, Floats, Ints, Stream
 from pilus.numerics.jit import kernel
 from pilus.numerics.streams import bits, new_stream
 
 UNLIMITED = 2**62
+ARRIVALS_KEPT = 500
 NOT_SAVED = {"saved": False}
 
 
@@ -49,6 +51,12 @@ class Dish:
         a meeting clears it.
     tasks, due
         While a step's tasks are running: how far they are, and the list itself.
+    trials
+        Its evaluations in this search and those before, if the fitness is `recorded`.
+    pending
+        The genomes that a `Queue` has handed out, and whose scores have not come back.
+    arrivals
+        The latest genomes that were scored although no step waited for them.
     allowance
         The evaluations that a self-scoring step may use in this call.
     cache
@@ -70,6 +78,9 @@ class Dish:
     failures: int = 0
     settled: bool = False
     tasks: TaskState | None = None
+    trials: Trials = field(default_factory=Trials)
+    pending: list[Genes] = field(default_factory=list)
+    arrivals: list[Population] = field(default_factory=list)
     due: Tasks | None = field(default=None, init=False, metadata=NOT_SAVED)
     measured: Measured | None = field(init=False, metadata=NOT_SAVED)
     space: Space = field(init=False, metadata=NOT_SAVED)
@@ -160,28 +171,58 @@ class Dish:
             self.waiting = ""
         return rows
 
+    @property
+    def constrained(self) -> bool:
+        """Whether there are constraints: declared ones, or those that the fitness has given."""
+        return self.fitness.constrained or self.trials.width > 0
+
     def commit(self, rows: Ints, values: Floats) -> None:
         """Store what the fitness gave for some waiting rows."""
-        batch, fitness = self.brood if self.waiting == "brood" else self.members, self.fitness
+        self._store(self.brood if self.waiting == "brood" else self.members, rows, values)
+
+    def receive(self, genes: Genes, values: Floats) -> None:
+        """Store what the fitness gave for genomes that no step waits for."""
+        batch = Population.unscored(genes, self.members.scores.shape[1])
+        self._store(batch, np.arange(len(batch)), values)
+        self.best.offer(batch)
+        self.arrivals = [*self.arrivals[-ARRIVALS_KEPT:], batch]
+
+    def _store(self, batch: Population, rows: Ints, answers: Floats) -> None:
+        fitness, values = self.fitness, answers
+        if fitness.recorded:
+            self.trials.check(answers)
         if values.shape[1] - fitness.constrained != batch.scores.shape[1]:
-            values = self._reconcile(values)
+            values = self._reconcile(batch, np.asarray(values))
+        if type(answers) is Answers:
+            values = np.asarray(values)
+            if answers.constraints is not None and not fitness.constrained:
+                values = np.column_stack([values, excess(answers.constraints)])
+            if spared := sum(SPARED in note for note in (answers.notes or {}).values()):
+                self.count("calls spared", spared)
+                self.failures -= spared
         self.failures += _commit(
             values, rows, fitness.signs, batch.scores, batch.violation, batch.changed
         )
         self.evaluations += len(rows)
+        if fitness.recorded:
+            self.trials.record(batch, rows, answers, (self.best.violation, self.best.score))
 
-    def _reconcile(self, values: Floats) -> Floats:
+    def _reconcile(self, batch: Population, values: Floats) -> Floats:
         """Widen a lone NaN, or learn the number of objectives from the first real answer."""
-        batch, fitness = self.batch, self.fitness
+        fitness = self.fitness
         expected, objectives = batch.scores.shape[1], values.shape[1] - fitness.constrained
         if np.isnan(values[:, 0]).all():
-            return widened([values], expected + fitness.constrained)
-        if fitness.objectives is not None or self.evaluations > self.failures:
+            wide = np.full((len(values), expected + fitness.constrained), np.nan)
+            if fitness.constrained:
+                wide[:, -1] = values[:, -1]
+            return wide
+        valued = self.evaluations > self.failures + self.counts.get("calls spared", 0)
+        if fitness.objectives is not None or valued:
             raise AnswerError(
                 f"the fitness gave {objectives} values for a genome, not {expected}; for several "
-                "objectives pass algorithm=pilus.NSGA2() and always return the same number"
+                "objectives give a direction for each, and always return the same number"
             )
-        for population in self.members, self.brood:
+        for population in self.members, self.brood, batch, *self.trials.parts, *self.arrivals:
             population.scores = np.full((len(population), objectives), np.inf)
         self.best = Archive()
         return values
@@ -207,7 +248,7 @@ def _commit(
         changed[row] = False
         if failed:
             failures += 1
-            violation[row] = np.inf
+            violation[row] = missed if missed > 0.0 else np.inf  # it still shows the way
             for k in range(objectives):
                 scores[row, k] = np.inf
     return failures

@@ -11,7 +11,7 @@ from typing import TypeAlias
 
 from pilus.engine.dish import UNLIMITED, Dish
 from pilus.engine.history import summarise
-from pilus.engine.population import Population, join
+from pilus.engine.population import Genes, Population, join
 from pilus.engine.protocols import Checked, Plan, Search, Step
 from pilus.engine.state import BETWEEN_GENERATIONS, State
 from pilus.engine.stops import Progress, Stops
@@ -147,6 +147,14 @@ class Loop:
         dish.commit(rows, values)
         self.state.evaluations += len(rows)
 
+    def receive(self, genes: Genes, values: Floats) -> None:
+        """Give the values of genomes that `ask` did not return."""
+        dish = self.state.dishes[0]
+        dish.receive(genes, values)
+        self.state.evaluations += len(values)
+        if self.stops.target is not None and self.reason is None:
+            self._check_target(dish)
+
     def evaluation_id(self, dish: Dish) -> tuple[int, ...]:
         """The name of a dish's next evaluation."""
         return self.state.seed, self.state.search, dish.index, dish.evaluations
@@ -188,7 +196,9 @@ class Loop:
         state = self.state
         self.search, self._sign = search, search.fitness.signs[0]
         if fresh:
-            state.dishes = _empty_dishes(search, state)
+            earlier, state.dishes = state.dishes, _empty_dishes(search, state)
+            for old, new in zip(earlier, state.dishes, strict=False):
+                new.trials, new.pending = old.trials, old.pending
             state.search_progress, state.competes = Progress(), search.competes
             state.turn = state.front_gains = state.idle = 0
         for dish in state.dishes:

@@ -30,7 +30,7 @@ class Population:
         (individuals, objectives). Lower is always better: a maximised value is stored negated.
     violation
         By how much the constraints are missed. A NaN fitness is stored as an infinite score
-        with an infinite violation, so it ranks last.
+        with an infinite violation, so it ranks last; but it keeps a violation above 0.
     changed
         True where the genes have changed since they were scored.
     """

@@ -87,6 +87,10 @@ class Fitness:
         Whether a genome that hangs or kills its worker ranks last, rather than ending the run.
     external
         Whether it is the user's own. It is then the same in every release, and may be costly.
+    recorded
+        Whether each dish keeps its `trials`.
+    batch
+        How many genomes the user can score at once, and so the least that a step should ask for.
     """
 
     signs: tuple[float, ...] = (1.0,)
@@ -98,9 +102,15 @@ class Fitness:
     repeatable: bool = True
     rank_failures: bool = False
     external: bool = False
+    recorded: bool = False
+    batch: int = 1
 
     def prepare(self) -> None:
         """Compile whatever a timeout must not count."""
+
+    def screen(self, genes: Genes) -> Floats | None:
+        """Each genome's violation of the constraints that cost nothing; None if there are none."""
+        return None
 
     def score(self, genes: Genes, rows: Ints, evaluation_id: tuple[int, ...]) -> Floats:
         """The values of some rows, as (rows, columns) in the user's own direction.
@@ -144,6 +154,14 @@ class Step(Protocol):
         `dish.phase` counts the step's earlier calls in this generation, and all else that it must
         recall goes in `dish.memory`.
         """
+
+
+@runtime_checkable
+class Proposing(Protocol):
+    """A step that learns from the dish's trials, and so can name more genomes at any moment."""
+
+    def propose(self, dish: Dish, count: int, pending: Genes) -> Genes:
+        """Up to `count` new genomes. The `pending` ones are being scored; () if there are none."""
 
 
 class Transfer(NamedTuple):

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+import logging
 import math
 import os
 import secrets
@@ -14,10 +16,13 @@ from time import perf_counter
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from pilus.engine import signals
+from pilus.engine.dish import Dish
 from pilus.engine.execution import Execution, wants_bar, worker_count
 from pilus.engine.loop import Loop
 from pilus.engine.population import Genes, widened
 from pilus.engine.protocols import Plan
+from pilus.engine.queue import Queue
+from pilus.engine.state import State
 from pilus.engine.stops import Stops
 from pilus.engine.storage import checkpoint
 from pilus.engine.storage.describe import Settings
@@ -44,9 +49,13 @@ CHECKPOINT_SECONDS = 5.0
 CHECKPOINT_COST_RATIO = 50
 TICK_SECONDS = 0.2
 RESCORED = 3
+HOPELESS_FAILURES = 100
+IDLE_SECONDS = 2.0
 FINISHING_SECONDS = 0.6
 CLOSING_SHARE, CLOSING_SECONDS = 0.07, 0.1
 """By how much the tasks that follow a stop may pass the time limit."""
+
+_log = logging.getLogger("pilus")
 
 Closing: TypeAlias = Callable[[Loop], Tasks | None]
 """Lists the tasks that follow any stop but an interruption, such as support values for a tree."""
@@ -72,10 +81,17 @@ class Timing(NamedTuple):
     finishing: float = 0.0
 
 
+def all_failed(state: State) -> FitnessError:
+    """The error of a run in which no call has succeeded."""
+    first = f"; the first failure was {cause}" if (cause := state.first_error()) else ""
+    return FitnessError(f"all {state.evaluations:,} evaluations gave NaN or failed{first}")
+
+
 class Runner:
     """One sitting of a run: it starts afresh, or from the checkpoint if there is one.
 
-    A checkpoint made with other `settings` is refused.
+    A checkpoint made with other `settings` is refused. Once it is given a `queue`, its workers
+    are asynchronous.
     """
 
     def __init__(
@@ -100,6 +116,8 @@ class Runner:
                 self.loop.share_dishes = Islands(self.loop, self._shared, self._glance)
         self.loop.attend, self.loop.alarm = self.attend, 0.0
         self._bar: Bar | None = None
+        self.queue: Queue | None = None
+        self._failure_shown, self._idle = False, 0.0
         self._scoring = False
         self._closing: Tasks | None = None
         self._limit = (stops.max_time or math.inf) - max(finishing - FINISHING_SECONDS, 0.0)
@@ -205,15 +223,20 @@ class Runner:
 
     def _score_batches(self) -> None:
         loop, slicer = self.loop, self._slicer
+        loop.state.dishes[0].pending = []
+        if self.queue and self._shared:
+            self._score_asynchronously(self.queue, self._shared)
         while asked := loop.ask():
             dish, rows = asked
             fitness, genes, evaluation_id = dish.fitness, dish.batch.genes, loop.evaluation_id(dish)
             if self._shared and self._shared.wants(fitness, len(rows)):
+                self._note_idle(dish, self._shared.pool.slots)
                 with closing(self._shared.parts(loop.search, genes, rows, evaluation_id)) as parts:
                     for part in parts:
                         # The signal may also have ended a program that the fitness ran.
                         if part is not None and loop.reason != "interrupted":
                             loop.tell(dish, *part)
+                            self._note_failures(dish)
                         if self._stopped():
                             break
                 continue
@@ -229,6 +252,46 @@ class Runner:
             finally:
                 self._scoring = False
             loop.tell(dish, rows, values)
+            if dish.failures:
+                self._note_failures(dish)
+
+    def _score_asynchronously(self, queue: Queue, shared: Batches) -> None:
+        loop, state = self.loop, self.loop.state
+        numbers = itertools.count(state.evaluations)
+
+        def take(count: int) -> list[tuple[Genes, tuple[int, ...]]]:
+            return [(genes, (state.seed, 0, 0, 0, next(numbers))) for genes in queue.take(count)]
+
+        with closing(shared.one_by_one(loop.search, take)) as finishing:
+            for finished in finishing:
+                if finished is not None and loop.reason != "interrupted":
+                    queue.give(*finished)
+                    self._note_failures(state.dishes[0])
+                if self._stopped() and loop.reason not in ("converged", "completed"):
+                    break
+
+    def _note_failures(self, dish: Dish) -> None:
+        """Show the first error that was ranked last, and end a run that knows nothing else."""
+        state = self.loop.state
+        if not (dish.failures and dish.fitness.rank_failures):
+            return
+        if not self._failure_shown and state.failures() < 1000 and (cause := state.first_error()):
+            self._failure_shown = True
+            _log.warning("pilus: a call failed and is ranked last, as others will be: %s", cause)
+        hopeless = HOPELESS_FAILURES <= state.evaluations == state.failures()
+        if hopeless and self._failure_shown and state.best().members is None:
+            raise all_failed(state)
+
+    def _note_idle(self, dish: Dish, slots: int) -> None:
+        """Say once that batches are too small for the workers, when that has cost some time."""
+        if dish.fitness.recorded and not dish.fitness.batched and len(dish.batch) < slots:
+            self._idle += self._slicer.row_seconds * (slots - len(dish.batch))
+            if self._idle > IDLE_SECONDS:
+                self._idle = -math.inf
+                _log.warning(
+                    "pilus: the search asks for %d genomes at a time, so some of the %d workers "
+                    "idle; pass batch=%d or asynchronous=True", len(dish.batch), slots, slots,
+                )  # fmt: skip
 
     def _interrupt(self) -> None:
         self.loop.reason = "interrupted"

@@ -13,6 +13,7 @@ from pilus.engine.history import COLUMNS, History, summarise
 from pilus.engine.protocols import Memory, Transfer
 from pilus.engine.stops import Progress
 from pilus.engine.tasks import TaskState
+from pilus.engine.trials import ERROR
 from pilus.numerics.arrays import Floats, Stream
 
 BETWEEN_GENERATIONS = -1
@@ -86,7 +87,12 @@ class State:
                 best.offer(dish.best.members)
             if dish.waiting and dish.evaluations:
                 best.offer(dish.batch)
-        return best
+        return best.cleaned([self.earlier, *(dish.best for dish in self.dishes)])
+
+    def first_error(self) -> str | None:
+        """Why the first failed call failed, if that is known."""
+        notes = (note for dish in self.dishes for note in dish.trials.notes.values())
+        return next((note[ERROR] for note in notes if ERROR in note), None)
 
     def failures(self) -> int:
         """How many evaluations gave NaN or failed."""

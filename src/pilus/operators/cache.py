@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 
 from pilus.engine.dish import Dish
 from pilus.engine.population import Population
-from pilus.engine.protocols import Memory, Step, Work
+from pilus.engine.protocols import Checked, Memory, Search, Step, Work
 from pilus.engine.tasks import Tasks
 from pilus.numerics.arrays import Array, Flags, Floats, Ints
 from pilus.numerics.jit import kernel
+from pilus.spaces.vectors import Rows
 
 RECALLED = "scores recalled"
 TABLE = "ledger"
@@ -30,6 +32,15 @@ def new_table(room: int, total: float, objectives: int = 1) -> Memory:
         "held": 0,
         "slots": None,
     }
+
+
+def cached(search: Search, table: Memory, patience: int = 20) -> Search:
+    """The search with its scores taken from a copy of a table, where they can be."""
+    for step in search.steps:
+        if isinstance(step, Checked):
+            step.check(search.space)
+    steps = [Cached(step, patience) for step in search.steps]
+    return replace(search, steps=steps, opening=[*search.opening, FitnessCache(table)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,15 +70,19 @@ class Cached:
         table = dish.memory[TABLE]
         if (slots := table["slots"]) is not None:
             batch = dish.brood if table["of brood"] else dish.members
-            _settle(table["values"], slots, batch.scores, batch.violation)
+            _settle(_fitted(table, batch), slots, batch.scores, batch.violation)
             table["slots"] = None
+        if table["held"] < table["room"] and dish.trials.count > table.get("read", 0):
+            _read_trials(dish, table)
         reply = self.step(dish)
         if isinstance(reply, Population) and table["held"] < table["room"]:
             table["slots"], entered, recalled = _look_up(
                 table["keys"], table["room"] - table["held"],
-                reply.genes[0], reply.scores, reply.violation, reply.changed,
+                cast(Rows, dish.space).canonical(reply.genes[0]),
+                reply.scores, reply.violation, reply.changed,
             )  # fmt: skip
             table["held"] += entered
+            table["read"] = table.get("read", 0) + int(reply.changed.sum())
             table["of brood"] = reply is dish.brood
             table["renewed"] = dish.generation if entered else table["renewed"]
             dish.count(RECALLED, recalled)
@@ -75,6 +90,28 @@ class Cached:
             idle = dish.generation - table["renewed"] >= self.patience
             dish.settled |= idle or table["held"] == table["total"]
         return reply
+
+
+def _fitted(table: Memory, batch: Population) -> Floats:
+    """The table's values, widened if the number of objectives has only now become known."""
+    if table["values"].shape[1] <= batch.scores.shape[1]:
+        table["values"] = table["values"][:, [0] * batch.scores.shape[1] + [-1]].copy()
+    return cast(Floats, table["values"])
+
+
+def _read_trials(dish: Dish, table: Memory) -> None:
+    """Enter the trials that no cached step asked for: earlier ones, and those that were told."""
+    table["read"], tried = dish.trials.count, dish.trials.scored()
+    if tried is not None:
+        tried = tried.take(np.arange(len(tried)))
+        tried.changed[:] = True
+        slots, entered, _ = _look_up(
+            table["keys"], table["room"] - table["held"],
+            cast(Rows, dish.space).canonical(tried.genes[0]),
+            tried.scores, tried.violation, tried.changed,
+        )  # fmt: skip
+        _settle(_fitted(table, tried), slots, tried.scores, tried.violation)
+        table["held"] += entered
 
 
 @kernel
@@ -92,6 +129,7 @@ def _look_up(
             continue
         key = np.uint64(0x9E3779B97F4A7C15)
         for gene in genes[row]:
+            key ^= np.uint64(np.int64((gene - np.int64(gene)) * 2.0**62))
             key = (key ^ np.uint64(np.int64(gene))) * np.uint64(0xBF58476D1CE4E5B9)
             key = (key ^ (key >> np.uint64(29))) * np.uint64(0x94D049BB133111EB)
             key ^= key >> np.uint64(32)

@@ -37,7 +37,7 @@ class Problem:
     direction
         "minimize" or "maximize", or one of them for each objective. With None the call decides,
         and the command line minimises.
-    vectorized, noisy, constraints
+    vectorized, noisy, constraints, x0, sigma, args
         As for `pilus.minimize`.
     optimum
         The best value, where it is known.
@@ -46,7 +46,7 @@ class Problem:
     """
 
     fitness: Callable[..., Any]
-    space: Any
+    space: Any = None
     direction: str | Sequence[str] | None = None
     vectorized: bool = False
     noisy: bool = False
@@ -54,9 +54,12 @@ class Problem:
     name: str = ""
     optimum: float | None = None
     reference: Sequence[float] | None = None
+    x0: Any = None
+    sigma: Any = None
+    args: tuple[Any, ...] = ()
 
     def __call__(self, *arguments: Any) -> Any:
-        return self.fitness(*arguments)
+        return self.fitness(*arguments, *self.args)
 
 
 @dataclass(frozen=True)

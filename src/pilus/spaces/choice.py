@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import reprlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,7 +13,7 @@ import numpy as np
 from pilus.engine.population import Genes
 from pilus.engine.storage.describe import stored_as
 from pilus.errors import InputError, check_count, check_memory
-from pilus.numerics.arrays import Array, Ints
+from pilus.numerics.arrays import Array, Floats, Ints
 from pilus.spaces.vectors import Integer
 
 
@@ -27,13 +27,23 @@ class Choice(Integer):
     Parameters
     ----------
     options
-        The values to choose from.
+        The values to choose from. In a dict of dicts, each name brings its own dict of spaces, and
+        the genome is the pair of a name and its values.
     size
         The number of genes; by default one.
     """
 
     options: tuple[Any, ...]
     _table: Array = field(repr=False)
+
+    def __new__(cls, options: Any = (), size: int | None = None) -> Any:
+        if isinstance(options, Mapping) and any(isinstance(x, Mapping) for x in options.values()):
+            from pilus.spaces.mixed import Nested
+
+            if size is not None:
+                raise InputError("a Choice of spaces takes no size")
+            return Nested(options)
+        return super().__new__(cls)
 
     def __init__(self, options: Iterable[Any], size: int | None = None) -> None:
         # A set's order differs between processes, and so would a seed's answer.
@@ -47,6 +57,8 @@ class Choice(Integer):
         table = np.array(listed) if numeric else np.fromiter(listed, object, len(listed))
         vars(self).update(options=listed, nominal=self.discrete, _table=table)
 
+    vars(__new__)["__wrapped__"] = __init__  # so that help() shows those parameters
+
     def __repr__(self) -> str:
         size = "" if self.scalar else f", size={self.size}"
         return f"Choice({reprlib.repr(list(self.options))}{size})"
@@ -59,6 +71,9 @@ class Choice(Integer):
         picks = genes[0].take(rows, 0)
         values = self._table[picks[:, 0] if self.scalar else picks]
         return values.tolist() if values.dtype == object else values
+
+    def gene_values(self, genes: Floats) -> Floats:
+        return genes
 
     def encode(self, genomes: Sequence[Any]) -> Genes:
         try:

@@ -31,6 +31,13 @@ class Bounds(NamedTuple):
     nominal: Flags
 
 
+class Guess(NamedTuple):
+    """The genes that a search starts from, and the length of its first steps in each."""
+
+    origin: Floats
+    sigma: Floats
+
+
 @dataclass(frozen=True, eq=False, init=False)
 class Rows:
     """A space whose genome is one row of one array."""
@@ -55,6 +62,10 @@ class Rows:
 
     def decode(self, genes: Genes, row: int) -> Any:
         return self.matrix(genes, np.array([row]))[0]
+
+    def canonical(self, genes: Array) -> Array:
+        """The genes in a form that is equal where the user's genomes are."""
+        return genes
 
     def encode(self, genomes: Sequence[Any]) -> Genes:
         try:
@@ -88,6 +99,8 @@ class Vector(Rows):
         Which genes are whole numbers, and which of those are labels with no order.
     scalar
         Whether no size was given, so that in a dict of spaces it is one value and no array.
+    guess
+        Where to start, if the user has said so or a bound is open.
     """
 
     low: Floats
@@ -98,6 +111,7 @@ class Vector(Rows):
     scalar: bool = field(repr=False)
     bounds: Bounds = field(repr=False)
     _scale: Floats = field(repr=False)
+    guess: Guess | None = field(default=None, repr=False, kw_only=True)
 
     def __init__(self, low: ArrayLike, high: ArrayLike, size: int | None = None) -> None:
         if size is not None:
@@ -115,8 +129,9 @@ class Vector(Rows):
         check_count("size", size)
         with np.errstate(all="ignore"):
             width = highs - lows
+        opened = (width == np.inf) & (np.isinf(lows) | np.isinf(highs))
         faults = {
-            "must be finite": ~np.isfinite(width),
+            "must be finite": ~np.isfinite(width) & (self.whole | ~opened),
             "are reversed; give low first": width < 0,
             "must be whole numbers within 2**52": self.whole
             & ((np.rint([lows, highs]) != [lows, highs]) | (np.abs([lows, highs]) > 2**52)).any(0),
@@ -125,10 +140,11 @@ class Vector(Rows):
             if genes.any():
                 at = int(np.argmax(genes))
                 raise InputError(f"the bounds {lows[at]:g} and {highs[at]:g} of gene {at} {fault}")
-        self._bound(lows, highs, np.full(size, self.whole), self.whole & (width == 1))
+        self.set_bounds(lows, highs, np.full(size, self.whole), self.whole & (width == 1))
         vars(self).update(scalar=scalar)
 
-    def _bound(self, low: Floats, high: Floats, discrete: Flags, nominal: Flags) -> None:
+    def set_bounds(self, low: Floats, high: Floats, discrete: Flags, nominal: Flags) -> None:
+        """Fill in a space that is being made."""
         scale = 1 / np.maximum(high - low, np.finfo(np.float64).tiny)
         vars(self).update(
             size=len(low), low=low, high=high, discrete=discrete, nominal=nominal, _scale=scale
@@ -136,7 +152,21 @@ class Vector(Rows):
         vars(self).update(bounds=Bounds(low, high, discrete, nominal))
 
     def __repr__(self) -> str:
-        return f"{type(self).__name__}({_brief(self.low)}, {_brief(self.high)}, size={self.size})"
+        return f"{type(self).__name__}({brief(self.low)}, {brief(self.high)}, size={self.size})"
+
+    @property
+    def continuous(self) -> bool:
+        """Whether every gene is a real that always counts."""
+        return not self.discrete.any()
+
+    def gene_lengths(self, genes: Floats) -> Floats:
+        """How far the user's number moves for each unit of a gene, at this genome."""
+        return np.ones(self.size)
+
+    def gene_values(self, genes: Floats) -> Floats:
+        """The user's number for each gene of a genome; the gene itself where it is no number."""
+        shown = self.matrix((genes[None].astype(self.stored),), np.arange(1))
+        return genes if self.nominal.all() else np.asarray(shown, np.float64).ravel()
 
     @property
     def combinations(self) -> float:
@@ -150,7 +180,12 @@ class Vector(Rows):
 
     def sample(self, stream: Stream, count: int) -> Genes:
         genes: Array = np.empty((count, self.size), self.stored)
-        _sample(stream, genes, self.low, self.high, self.discrete)
+        low, high = self.low, self.high
+        if self.guess:
+            origin, sigma = self.guess
+            low = np.where(np.isinf(low), origin - 2 * sigma, low)
+            high = np.where(np.isinf(high), origin + 2 * sigma, high)
+        _sample(stream, genes, low, high, self.discrete)
         return (genes,)
 
     def cut(self, stream: Stream, genes: Genes, rows: Ints, lengths: Ints, start: int) -> Pieces:
@@ -185,11 +220,13 @@ class Real(Vector):
     Parameters
     ----------
     low, high
-        The bounds.
+        The bounds. Either may be infinite.
     size
         The number of genes; by default as many as there are bounds.
     log
         Whether to search on a logarithmic scale. The bounds must then be above zero.
+    step
+        Keeps to the numbers that are whole steps above `low`.
     """
 
     log: bool
@@ -197,18 +234,26 @@ class Real(Vector):
     stored = shown = np.float64
     whole = False
 
+    def __new__(cls, *bounds: Any, step: float | None = None, **more: Any) -> Any:
+        if step is None or cls is not Real:
+            return super().__new__(cls)
+        return _stepped(Real(*bounds, **more), step)
+
     def __init__(
-        self, low: ArrayLike, high: ArrayLike, size: int | None = None, *, log: bool = False
-    ) -> None:
+        self, low: ArrayLike, high: ArrayLike, size: int | None = None, *, log: bool = False,
+        step: float | None = None,
+    ) -> None:  # fmt: skip
         super().__init__(low, high, size)
         vars(self).update(log=bool(log), _ends=(self.low, self.high))
         if log:
             if self.low.min() <= 0:
                 raise InputError(f"a log scale needs bounds above 0, not {self.low.min():g}")
-            self._bound(np.log(self.low), np.log(self.high), self.discrete, self.nominal)
+            self.set_bounds(np.log(self.low), np.log(self.high), self.discrete, self.nominal)
+
+    vars(__new__)["__wrapped__"] = __init__  # so that help() shows those parameters
 
     def __repr__(self) -> str:
-        low, high = map(_brief, self._ends)
+        low, high = map(brief, self._ends)
         return f"Real({low}, {high}, size={self.size}{', log=True' * self.log})"
 
     @property
@@ -225,7 +270,10 @@ class Real(Vector):
 
     def valid(self, values: Floats) -> Flags:
         low, high = self._ends
-        return np.asarray(((low <= values) & (values <= high)).all(axis=1))
+        return np.asarray(((low <= values) & (values <= high) & np.isfinite(values)).all(axis=1))
+
+    def gene_lengths(self, genes: Floats) -> Floats:
+        return np.exp(genes) if self.log else np.ones(self.size)
 
 
 @stored_as("Integer")
@@ -238,9 +286,29 @@ class Integer(Vector):
         The bounds: numbers, or lists with one bound a gene.
     size
         The number of genes; by default as many as there are bounds.
+    log
+        Whether to search on a logarithmic scale. The bounds must then be above zero.
+    step
+        Keeps to the numbers that are whole steps above `low`.
     """
 
     stored = shown = np.int64
+
+    def __new__(cls, *bounds: Any, log: bool = False, step: int | None = None, **more: Any) -> Any:
+        if cls is not Integer or (step is None and not log):
+            return super().__new__(cls)
+        from pilus.spaces.grid import LogInteger
+
+        plain = LogInteger(*bounds, **more) if log else Integer(*bounds, **more)
+        return plain if step is None else _stepped(plain, step)
+
+    def __init__(
+        self, low: ArrayLike, high: ArrayLike, size: int | None = None, *, log: bool = False,
+        step: int | None = None,
+    ) -> None:  # fmt: skip
+        super().__init__(low, high, size)
+
+    vars(__new__)["__wrapped__"] = __init__  # so that help() shows those parameters
 
 
 @stored_as("Bits")
@@ -264,7 +332,15 @@ class Bits(Vector):
         return f"Bits({self.size})"
 
 
-def _brief(bounds: Floats) -> str:
+def _stepped(plain: Vector, step: float) -> Vector:
+    from pilus.spaces.grid import Grid
+
+    if isinstance(plain, Real) and plain.log:
+        raise InputError("give log=True or a step, not both")
+    return Grid.of(plain, step)
+
+
+def brief(bounds: Floats) -> str:
     return f"{bounds[0]:g}" if bounds.min() == bounds.max() else str(bounds)
 
 

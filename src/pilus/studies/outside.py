@@ -16,6 +16,7 @@ from pilus.api.fitness import UserFitness
 from pilus.engine.population import Genes
 from pilus.engine.stops import Stops
 from pilus.engine.storage.describe import stored_as
+from pilus.engine.trials import excess
 from pilus.errors import FitnessError, InputError
 from pilus.numerics.arrays import Floats
 
@@ -120,4 +121,9 @@ class Meter:
         values = self._fitness.score(genes, rows, (self._seed, 0, 0, self.evaluations))
         if values.shape[1] != 1 + self._fitness.constrained:
             raise InputError("the fitness must give one number for a genome")
+        if (
+            not self._fitness.constrained
+            and (own := getattr(values, "constraints", None)) is not None
+        ):
+            return np.column_stack([values, excess(own)])
         return values

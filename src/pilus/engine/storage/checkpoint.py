@@ -19,6 +19,7 @@ from pilus.engine.state import State
 from pilus.engine.stops import Progress
 from pilus.engine.storage.describe import Settings
 from pilus.engine.tasks import TaskState
+from pilus.engine.trials import Trials
 from pilus.errors import CheckpointError, InputError
 from pilus.formats.atomic import replacing
 from pilus.numerics.arrays import Array
@@ -30,6 +31,7 @@ FILE_NAME = "checkpoint.npz"
 _RECORDS: dict[str, Any] = {
     "Archive": Archive, "Course": Progress, "Dish": Dish, "History": History,
     "Population": Population, "State": State, "Table": Table, "Tasks": TaskState,
+    "Trials": Trials,
 }  # fmt: skip
 _FIELDS = {
     "course": "progress", "search_course": "search_progress",
@@ -111,6 +113,8 @@ def freeze(value: Any, arrays: list[Array]) -> Any:
     name = type(value).__name__
     if isinstance(value, Table):
         value.rows()
+    if isinstance(value, Trials):
+        value.whole()
     if tag := _TAGS.get(type(value)):
         saved = (f.name for f in dataclasses.fields(value) if f.metadata.get("saved", True))
         return [tag, {_TAGS.get(own, own): freeze(getattr(value, own), arrays) for own in saved}]

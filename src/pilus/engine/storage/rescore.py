@@ -18,7 +18,7 @@ def check_scores(loop: Loop, score: Callable[..., Floats], count: int) -> str | 
     if fitness.noisy or not fitness.repeatable or not loop.search.size:
         return None
     members = dish.members
-    rows = np.flatnonzero(~members.changed & (members.violation < np.inf))
+    rows = np.flatnonzero(~members.changed & (members.scores[:, 0] < np.inf))
     rows = rows[:: max(1, len(rows) // count)][:count]
     held = [] if dish.best.members is None else [dish.best.members.take([0])]
     # Just after a restart the dish has no scores, but the user's fitness has earlier ones.
@@ -26,7 +26,7 @@ def check_scores(loop: Loop, score: Callable[..., Floats], count: int) -> str | 
         best = loop.state.best().members
         held = [] if best is None else [best.take([0])]
     stored = Population.joined([*held, members.take(rows)])
-    stored = stored.take(np.flatnonzero(stored.violation < np.inf))
+    stored = stored.take(np.flatnonzero(stored.scores[:, 0] < np.inf))
     if not len(stored):
         return None
     values = score(stored.genes, np.arange(len(stored)), loop.evaluation_id(dish))

@@ -41,6 +41,8 @@ def carry_over(stored: Stored, plan: Plan, stops: Stops) -> Loop:
         earlier=legacy.best, earlier_failures=old.failures(), earlier_counts=old.counts(),
     )  # fmt: skip
     loop = Loop(plan, stops, old.seed, state)
+    for dish, earlier in zip(state.dishes, old.dishes, strict=False):
+        dish.trials = earlier.trials
     search, members = loop.search, legacy.members
     known = members if search.fitness.external and not search.fitness.noisy else None
     for dish in state.dishes if search.size else ():

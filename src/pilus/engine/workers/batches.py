@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import partial
@@ -13,6 +13,7 @@ import numpy as np
 
 from pilus.engine.population import Genes
 from pilus.engine.protocols import Fitness, Search
+from pilus.engine.trials import ERROR, Answers
 from pilus.engine.workers.pool import LOST, Job, Pool
 from pilus.errors import FitnessError
 from pilus.numerics.arrays import Floats, Ints
@@ -81,6 +82,29 @@ class Batches:
         if fitness.compiled and self.threads and self.timeout is None:
             return self._on_threads(self.threads, fitness, genes, chunks, evaluation_id)
         return self._on_pool(search, genes, chunks, evaluation_id)
+
+    def one_by_one(
+        self, search: Search, take: Callable[[int], list[tuple[Genes, EvaluationId]]]
+    ) -> Generator[tuple[Genes, Floats] | None]:
+        """Keep each worker on one genome from `take(idle workers)`, and yield each as it ends."""
+        tasks: list[Any] = take(self.pool.slots)
+        row, running = np.arange(1), len(tasks)
+        job = Job(partial(_score, search.fitness, self.timeout, not self.remote))
+        with closing(self.pool.run(job, tasks)) as finishing:
+            for finished in finishing:
+                if finished is None:
+                    yield None
+                else:
+                    index, answer = finished
+                    genes, tasks[index], running = tasks[index][0], None, running - 1
+                    if answer is LOST:
+                        yield genes, self._failed(search, genes, row, "killed its worker, or hung")
+                    else:
+                        for part in self._answered(search, genes, row, *answer):
+                            yield part and (genes, part[1])
+                more = take(self.pool.slots - running)
+                tasks += more
+                running += len(more)
 
     def _chunk_count(self, fitness: Fitness, count: int) -> int:
         slots = self.pool.slots
@@ -156,7 +180,8 @@ class Batches:
             genome = search.space.decode(genes, int(rows[0]))
             where = "the genome" if len(rows) == 1 else "a batch that starts with"
             raise FitnessError(f"the fitness {cause}\non {where} {genome!r:.2000}", genome)
-        return np.full((len(rows), 1), np.nan)
+        notes = {row: {ERROR: f"the fitness {cause}"} for row in range(len(rows))}
+        return Answers.of(np.full((len(rows), 1), np.nan), None, notes)
 
 
 def _evaluation_ids(evaluation_id: EvaluationId, chunks: list[Ints]) -> list[EvaluationId]:
@@ -184,6 +209,7 @@ def _score(
     if timeout is None:
         values, seconds = _timed(fitness, genes, rows, evaluation_id)
         return [values], seconds
+
     from pilus.engine.workers.deadline import within
 
     fitness.prepare()

@@ -82,14 +82,17 @@ class Normal:
 
     def start(self, genomes: Array, width: float) -> Memory:
         """A round distribution about the mean of some genomes; `width` is a share of the range."""
-        n = len(self.loci)
         place = (genomes[:, self.loci] - self.low + 0.5 * self.whole) / self.half - 1
         edge = np.maximum(np.abs(place) - (1 - MARGIN), 0)
         unfolded = np.abs(place) - edge + 2 * MARGIN * (1 - np.sqrt(np.fmax(1 - edge / MARGIN, 0)))
+        return self.blank(2.0 * width) | {"mean": np.copysign(unfolded, place).mean(axis=0)}
+
+    def blank(self, scale: float) -> Memory:
+        """A round distribution that has yet to be given its mean."""
+        n = len(self.loci)
         shape = np.ones((1, n)) if self.diagonal else np.eye(n)
         return {
-            "mean": np.copysign(unfolded, place).mean(axis=0),
-            "scale": 2.0 * width,
+            "scale": scale,
             "paths": np.zeros((2, n)),
             "covariance": shape,
             "factor": shape.copy(),
@@ -97,11 +100,18 @@ class Normal:
             "draws": np.empty((2, 0, n)),
         }
 
+    def adopt(self, state: Memory, covariance: Floats) -> None:
+        """Take on a full covariance of the genes, if it is sound."""
+        shape, factor = covariance / np.outer(self.half, self.half), np.zeros_like(covariance)
+        variance = float(shape.diagonal().max())
+        if variance > 0 and factorise(shape / variance, factor):
+            state.update(scale=math.sqrt(variance), covariance=shape / variance, factor=factor)
+
     def sample(self, stream: Stream, state: Memory, genes: Array) -> None:
         """Write the ordered genes of a brood; a row beyond the brood size gets the mean."""
         if state["draws"].shape[1] != len(self.weights):
             state["draws"] = np.empty((2, len(self.weights), len(self.loci)))
-        _draw(stream, state["factor"], state["draws"])
+        draw(stream, state["factor"], state["draws"])
         _express(state["mean"], state["scale"], state["stretch"], state["draws"], self._box, genes)
 
     def adapt(self, state: Memory, order: Ints, generation: int) -> bool:
@@ -112,12 +122,12 @@ class Normal:
         state["scale"] = _adapt(
             adapted, state["scale"], order, self.weights, self.rates, self.least, generation
         )
-        sound = generation % self.gap != 0 or _factorise(state["covariance"], state["factor"])
+        sound = generation % self.gap != 0 or factorise(state["covariance"], state["factor"])
         return sound and state["scale"] > 0.0
 
 
 @kernel(fastmath={"contract"})
-def _draw(stream: Stream, factor: Floats, draws: Floats) -> None:
+def draw(stream: Stream, factor: Floats, draws: Floats) -> None:
     """Fill the round draws with standard normal rows, and the shaped ones through the factor."""
     count, n = draws.shape[1], draws.shape[2]
     flat = draws[_ROUND].reshape(count * n)
@@ -226,7 +236,7 @@ def _adapt(
 
 
 @kernel(fastmath={"contract"})
-def _factorise(covariance: Floats, factor: Floats) -> bool:
+def factorise(covariance: Floats, factor: Floats) -> bool:
     """Write the upper Cholesky factor; False if rounding has made the covariance singular."""
     n = covariance.shape[1]
     if len(covariance) == 1:

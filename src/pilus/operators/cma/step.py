@@ -44,6 +44,8 @@ class CMAStep(Suited):
         Whether to learn a scale for each gene and no correlations.
     rival
         A feasible score to beat. The dish settles early once it is plainly out of reach.
+    covariance
+        Of the ordered genes, if an earlier search has learned it. It takes the place of `width`.
     """
 
     size: int
@@ -51,6 +53,7 @@ class CMAStep(Suited):
     from_best: bool = False
     diagonal: bool = False
     rival: float = math.inf
+    covariance: Floats | None = None
     spaces = VECTORS
 
     def __call__(self, dish: Dish) -> Population | None:
@@ -67,7 +70,7 @@ class CMAStep(Suited):
             brood.changed.fill(True)
             return brood
         scores, violation = brood.scores[:size, 0], brood.violation[:size]
-        if dish.fitness.constrained:
+        if dish.constrained:
             # With the median violation forgiven, the fitness is felt on both sides of a boundary.
             least, median = np.sort(violation)[[0, (size - 1) // 2]]
             if least < WITHIN_REACH * median < np.inf:
@@ -114,6 +117,8 @@ class CMAStep(Suited):
         span = 10 + math.ceil(10 * math.sqrt(dish.space.size))
         if normal:
             memory["normal"] = normal.start(parents, self.width)
+            if self.covariance is not None:
+                normal.adopt(memory["normal"], self.covariance)
             span = 10 + math.ceil(30 * len(normal.loci) / self.size)
         if marginals:
             memory["chances"] = marginals.start(parents[0] if self.from_best else None)

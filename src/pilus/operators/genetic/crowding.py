@@ -8,6 +8,7 @@ import numpy as np
 
 from pilus.engine.dish import Dish
 from pilus.engine.population import Population
+from pilus.numerics.arrays import Floats, Ints
 from pilus.numerics.pareto import fronts, thinned
 
 
@@ -23,13 +24,21 @@ class CrowdedSurvival:
         if dish.phase:
             return None
         size = len(dish.members)
-        pool = Population.joined([dish.brood, dish.members])
-        front = fronts(pool.scores, pool.violation, repeats_last=True)
-        last = np.partition(front, size - 1)[size - 1]
-        sure, tied = np.flatnonzero(front < last), np.flatnonzero(front == last)
-        rows = np.concatenate([sure, tied[thinned(pool.scores[tied], size - len(sure))]])
+        pool = Population.joined([dish.brood, dish.members, *dish.arrivals])
+        rows, dish.arrivals = self.survivors(dish, pool, size), []
         dish.members.fill(pool, rows)
         if not dish.fitness.noisy:
             return None
         dish.members.changed[:] = rows >= len(dish.brood)
         return dish.members
+
+    def survivors(self, dish: Dish, pool: Population, size: int) -> Ints:
+        """The rows that live on."""
+        front = fronts(pool.scores, pool.violation, repeats_last=True)
+        last = np.partition(front, size - 1)[size - 1]
+        sure, tied = np.flatnonzero(front < last), np.flatnonzero(front == last)
+        return np.concatenate([sure, self.thin(dish, pool.scores, sure, tied, size - len(sure))])
+
+    def thin(self, dish: Dish, scores: Floats, sure: Ints, tied: Ints, count: int) -> Ints:
+        """Those `count` of the tied rows that join the sure ones."""
+        return tied[thinned(scores[tied], count)]
