@@ -60,7 +60,10 @@ class AlignResult(Result):
     """
 
     tool: ClassVar[str] = "align"
-    files = ("alignment.fa", "alignment.aln", "alignment.phy", "alignment.sto", "confidence.tsv")
+    files = (
+        "alignment.fa", "alignment.aln", "alignment.phy", "alignment.sto", "confidence.tsv",
+        "trimmed.fa", "insertions.tsv",
+    )  # fmt: skip
 
     confidence: Floats
     input_scores: list[float]

@@ -113,7 +113,9 @@ class PairModel:
 PROTEIN = PairModel(
     0.824, -0.108, 4.92, 0.789, 8.96, 0.065, 3.46, 0.019, 0.1, buried=0.32, loop=0.328
 )
-PROTEIN_PROFILES = replace(PROTEIN, bonus=-0.2, end_more=0.006)
+PROTEIN_PROFILES = replace(
+    PROTEIN, scale=0.9, bonus=-0.3, short_open=4.6, short_more=0.65, end_more=0.01
+)
 RNA = PairModel(
     1.09, 0.15, 4.25, 1.02, 6.62, 0.053, 5.73, 0.021, 0.3, transition=0.189, adenine=0.368
 )

@@ -12,39 +12,63 @@ from pilus.numerics.arrays import Array, Ints
 
 BUCKET = 2000
 """The most clusters among which all pairs are compared."""
-PIVOTS = 32
+PIVOTS = 1000
+REMOTE, CANDIDATES = 0.25, 6
+"""Past this word distance, so many of a cluster's neighbours are compared by their profiles."""
 SHARE = 0.5
 """The share of the joins that are made in one round, the closest first."""
 
 
 def buckets(words: Words, sketches: Array, turn: int) -> list[Ints]:
-    """Sort sketches into buckets of like ones, by the nearest of some pivots.
+    """Sort sketches into buckets: each goes with its nearest pivot, and the pivots by their tree.
 
     Each turn has other pivots, so neighbours that are parted once meet later.
     """
-    done, pending = [], [np.arange(len(sketches))]
-    while pending:
-        members = pending.pop()
-        if len(members) <= BUCKET:
-            done.append(members)
-            continue
-        count = min(PIVOTS, 2 * len(members) // BUCKET)
-        spaced = (np.arange(count) + turn * 0.6180339887498949 % 1) * len(members) / count
-        pivots = sketches[members[spaced.astype(np.int64)]]
-        nearest = words.distances(sketches[members], pivots).argmin(axis=1)
-        parts = [members[nearest == pivot] for pivot in np.unique(nearest)]
-        alike = max(map(len, parts)) > 0.9 * len(members)
-        pending += np.array_split(members[nearest.argsort(kind="stable")], 2) if alike else parts
-    return done
+    count = len(sketches)
+    if count <= BUCKET:
+        return [np.arange(count)]
+    spaced = np.arange(turn * 0.6180339887498949 % 1, min(PIVOTS, BUCKET // 2))
+    pivots = (spaced * count / len(spaced)).astype(np.int64)
+    pivots, between = bucket_tree(words, sketches, pivots, None)
+    parts = (sketches[k : k + BUCKET] for k in range(0, count, BUCKET))
+    nearest = np.concatenate([words.distances(x, sketches[pivots]).argmin(axis=1) for x in parts])
+    order = nearest.argsort(kind="stable")
+    steps = np.flatnonzero(np.diff(nearest[order]))
+    apart = np.zeros(count - 1)
+    apart[steps] = between[nearest[order[steps]]]
+    return _cut_up(order, apart, [(0, count)], BUCKET)
 
 
 def bucket_tree(words: Words, sketches: Array, members: Ints, memory: object) -> list[Array]:
-    """A task: a bucket's members in the order of their tree, and the height between each two."""
+    """A task: the tree of a bucket, by its words."""
     own = sketches[members]
-    tree, heights = linkage(words.distances(own, own))
+    return tree_of(members, words.distances(own, own))
+
+
+def tree_of(members: Ints, distances: Array) -> list[Array]:
+    """Some clusters in the order of their tree, and the height between each two."""
+    tree, heights = linkage(distances)
     between = np.empty(len(heights))
     between[tree.joins[:, 1] - 1] = heights
     return [members[tree.order], between]
+
+
+def doubtful_pairs(words: Words, sketches: Array) -> Ints:
+    """Each cluster with its nearest by words, if those are so few that they may mislead."""
+    distances = words.distances(sketches, sketches)
+    np.fill_diagonal(distances, np.inf)
+    chosen = np.zeros(distances.shape, np.bool_)
+    if np.median(distances.min(axis=1)) > REMOTE:
+        nearest = distances.argsort(axis=1, kind="stable")[:, :CANDIDATES]
+        np.put_along_axis(chosen, nearest, True, axis=1)
+    return np.argwhere(np.triu(chosen | chosen.T, 1))
+
+
+def scored_tree(count: int, pairs: Ints, scores: Array) -> list[Array]:
+    """The tree from the similarity of some pairs; all others count as nearly the least similar."""
+    similar = np.full((count, count), np.quantile(scores, 0.1))
+    similar[pairs[:, 0], pairs[:, 1]] = similar[pairs[:, 1], pairs[:, 0]] = scores
+    return tree_of(np.arange(count), -similar)
 
 
 def groups(trees: list[list[Array]], most: int) -> list[Ints]:
@@ -54,14 +78,20 @@ def groups(trees: list[list[Array]], most: int) -> list[Ints]:
     found = []
     for order, between in trees:
         cuts = np.flatnonzero(np.concatenate([[True], between > limit, [True]])).tolist()
-        pending = list(pairwise(cuts))
-        while pending:
-            start, end = pending.pop()
-            if end - start > most:
-                # Cutting near the middle keeps a ladder from shedding one leaf at a time.
-                edge = max((end - start) // 8, 1)
-                cut = start + edge + int(between[start + edge - 1 : end - edge].argmax())
-                pending += [(start, cut), (cut, end)]
-            elif end - start > 1:
-                found.append(order[start:end])
+        found += _cut_up(order, between, list(pairwise(cuts)), most)
+    return found
+
+
+def _cut_up(order: Ints, between: Array, pending: list[tuple[int, int]], most: int) -> list[Ints]:
+    """Some stretches of a tree's leaves, parted at high joins into pieces of 2 up to `most`."""
+    found = []
+    while pending:
+        start, end = pending.pop()
+        if end - start > most:
+            # Cutting away from the ends keeps a ladder from shedding one leaf at a time.
+            edge = max((end - start) // 8, 1)
+            cut = start + edge + int(between[start + edge - 1 : end - edge].argmax())
+            pending += [(start, cut), (cut, end)]
+        elif end - start > 1:
+            found.append(order[start:end])
     return found

@@ -22,6 +22,7 @@ CLEAR = 0.4
 """The log odds for each residue in its column from which a row is plainly related."""
 RELATED, PLAINLY = 3.5, 10.0
 """The standard deviations by which a row must beat its shuffles; and a family's better rows."""
+BEYOND_CHANCE = 300.0
 LEAST_SPREAD, SHUFFLES, SHORTEST = 2.0, 8, 40
 TEST_CELLS = 5e7
 """The dynamic programming that either test may spend."""
@@ -164,7 +165,7 @@ def _excess(aligner: Aligner, placed: Placed, row: int) -> float:
     target, rng = aligner.prepared(profile[usual]), np.random.default_rng(0)
     codes = placed.codes[placed.offsets[row] : placed.offsets[row + 1]]
     own, null = aligner.sequence(codes).pair_up(target), list[float]()
-    if np.count_nonzero(own.chances == 1) > SHORTEST:  # settled by anchors
+    if own.log_odds > BEYOND_CHANCE:
         return np.inf
     while len(null) < SHUFFLES and (not null or own.log_odds < max(null) + 50):
         null.append(aligner.sequence(rng.permutation(codes)).pair_up(target).log_odds)

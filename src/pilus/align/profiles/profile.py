@@ -71,7 +71,7 @@ class Costs(NamedTuple):
 class Pairing(NamedTuple):
     """Each column's partner in the other profile or -1, and its probability.
 
-    `log_odds` is of all alignments of the columns that were in doubt.
+    `log_odds` is of all their alignments; a column that anchors settle counts 1.
     """
 
     partners: Ints
@@ -134,6 +134,7 @@ class Prepared:
         library, log_odds = column_posteriors(tables, band_of(doubt.sure, m, MARGIN, CELLS))
         starts, each = np.arange(max(n, m) + 1), np.arange(n + m, dtype=np.int32)
         found = heaviest_chain(starts[: n + 1], each[:n], starts[: m + 1], each[n:], *library)
+        log_odds += np.count_nonzero(doubt.settled >= 0)
         return Pairing(*resolved(doubt, found, library), log_odds)
 
 

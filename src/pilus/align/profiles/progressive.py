@@ -26,7 +26,9 @@ from pilus.numerics.jit import clock, kernel
 
 TASK_COLUMNS = 200_000
 """About how many columns one task joins."""
-BALANCE = 0.6
+SCORED_CELLS, SCORED_SHARE = 4e8, 0.2
+"""The most cells, and clusters for each row, with which a round compares profiles for its tree."""
+BALANCE = 0.75
 """In a join, each cluster weighs its number of rows to this power."""
 WIDEST, SPARSE = 1.5, 0.02
 """A cluster that is so much wider than its longest row stops aligning columns as sparse as this."""
@@ -126,16 +128,34 @@ class Progressive:
 
     def _group(self, placed: Placed, clusters: list[Ints], memory: Memory) -> Tasks:
         def keep(trees: list[list[Array]]) -> Work:
-            groups = grouping.groups(trees, self._most) or [trees[0][0][:2]]
+            groups = grouping.groups(trees, self._most)
             memory["groups"] = [np.concatenate(groups), np.array(list(map(len, groups)))]
             return Work(finished=False)
 
         sketches = self._sketches([self.consensus(placed, rows)[0] for rows in clusters])
+        count, table = len(clusters), self.family.lengths.mean() ** 2
+        few = 2 < count <= min(SCORED_SHARE * len(self.family), grouping.BUCKET)
+        if few and count * grouping.CANDIDATES * table <= SCORED_CELLS:
+            pairs = grouping.doubtful_pairs(self.words, sketches)
+            if len(pairs):
+                batches = np.array_split(pairs, 1 + int(len(pairs) * table / 1e7))
+                return Tasks(
+                    "guide tree", partial(self._similarities, placed, clusters), batches,
+                    lambda found: keep([grouping.scored_tree(count, pairs, np.concatenate(found))]),
+                )  # fmt: skip
         buckets = grouping.buckets(self.words, sketches, len(clusters))
-        buckets = [members for members in buckets if len(members) > 1]
         return Tasks(
             "guide tree", partial(grouping.bucket_tree, self.words, sketches), buckets, keep
         )
+
+    def _similarities(
+        self, placed: Placed, clusters: list[Ints], pairs: Ints, memory: Memory
+    ) -> Floats:
+        """A task: for some pairs of clusters, the log odds for each column of the shorter."""
+        aligner = self.aligner
+        own = {k: aligner.prepared(aligner.profile(placed, clusters[k])) for k in np.unique(pairs)}
+        shorter = [max(min(len(own[a].codes), len(own[b].codes)), 1) for a, b in pairs]
+        return np.array([own[a].pair_up(own[b]).log_odds for a, b in pairs]) / shorter
 
     def consensus(self, placed: Placed, rows: Ints) -> tuple[Array, Ints]:
         """A cluster's consensus sequence, and the column of each letter."""
