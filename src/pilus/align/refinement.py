@@ -23,7 +23,7 @@ from pilus.numerics.jit import clock
 from pilus.options import front_door
 
 PATIENCE = 24
-FINISHING_SECONDS = 1.5e-7, 1e-4
+FINISHING_SECONDS = 1.2e-7, 7e-5
 """What finishing and writing an alignment takes, for each residue and for each row."""
 SLIDES_GENERATIONS = 200
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
@@ -69,6 +70,17 @@ def scored_tree(count: int, pairs: Ints, scores: Array) -> list[Array]:
     similar = np.full((count, count), np.quantile(scores, 0.1))
     similar[pairs[:, 0], pairs[:, 1]] = similar[pairs[:, 1], pairs[:, 0]] = scores
     return tree_of(np.arange(count), -similar)
+
+
+def spanning(distances: Array, root: int) -> Iterator[tuple[int, int]]:
+    """Each further node of the shortest spanning tree with its parent, parents first (Prim)."""
+    apart, parents = distances[:, root].copy(), np.full(len(distances), root)
+    linked = np.arange(len(distances)) == root
+    for _ in range(len(distances) - 1):
+        node = int(np.where(linked, np.inf, apart).argmin())
+        yield node, int(parents[node])
+        linked[node], parents[distances[:, node] < apart] = True, node
+        apart = np.minimum(apart, distances[:, node])
 
 
 def groups(trees: list[list[Array]], most: int) -> list[Ints]:

@@ -9,6 +9,7 @@ import numpy as np
 from pilus.align.data.family import Family
 from pilus.align.pairs.anchors import anchored
 from pilus.align.pairs.words import words_of
+from pilus.align.profiles.grouping import spanning
 from pilus.align.profiles.profile import BEGINS, CELLS, ENDS, Aligner, Placed, evenly_placed
 from pilus.numerics.arrays import Array, Flags, Ints
 
@@ -83,13 +84,9 @@ def _strands(family: Family) -> tuple[Ints, Flags]:
         if verdict := 1 if sure else judge.strand(row, hub):
             roots[row], opposite[row] = roots[hub], opposite[hub] != (verdict < 0)
 
-    # Prim's algorithm links the hubs, the longest first, and the other rows hang from them.
-    among, linked = either[hubs], np.arange(len(hubs)) == family.lengths[hubs].argmax()
-    while not linked.all():
-        open_ = np.where(linked & ~linked[:, None], among, np.inf)
-        place, parent = divmod(int(open_.argmin()), len(hubs))
+    # The hubs hang from the longest of them, and the other rows from the hubs.
+    for place, parent in spanning(either[hubs], int(family.lengths[hubs].argmax())):
         link(hubs[place], parent)
-        linked[place] = True
     nearest = either.argmin(axis=1)
     for row in np.setdiff1d(np.arange(count), hubs).tolist():
         link(row, nearest[row])

@@ -14,11 +14,11 @@ import numpy as np
 
 from pilus.align.data.columns import packed, stacked
 from pilus.align.data.family import Family
-from pilus.align.pairs.anchors import anchored, extended
 from pilus.align.pairs.guide import upgma
 from pilus.align.pairs.words import words_of
 from pilus.align.profiles import grouping
 from pilus.align.profiles.profile import BEGINS, Aligner, Placed, confidence_of, consensus, joined
+from pilus.align.profiles.rough import laid_out
 from pilus.engine.protocols import Memory, Work
 from pilus.engine.tasks import Tasks
 from pilus.numerics.arrays import Array, Floats, Ints
@@ -96,7 +96,7 @@ class Progressive:
     def hurried(self, memory: Memory, answers: dict[int, Any], deadline: float) -> Memory:
         """Go on from a memory and its tasks' answers until a deadline, and then finish at once.
 
-        Each cluster that is left is laid along its anchors in the longest consensus.
+        The clusters that are left are laid along their anchors, with no dynamic programming.
         """
         memory = copy.deepcopy(memory)
         while "columns" not in memory and (answers or clock() < deadline):
@@ -113,14 +113,16 @@ class Progressive:
             return memory
         placed, clusters = self.placed(memory)
         found = [self.consensus(placed, rows) for rows in clusters]
-        known = [np.count_nonzero(codes < self.aligner.letters) for codes, _ in found]
-        hub, places = found[int(np.argmax(known))][0], np.empty_like(placed.places)
-        for rows, (codes, columns) in zip(clusters, found, strict=True):
+        sequences, places = [codes for codes, _ in found], np.empty_like(placed.places)
+        laid, width = laid_out(
+            sequences, self._sketches(sequences), self.words, self.aligner.scores
+        )
+        for rows, (_, columns), own in zip(clusters, found, laid, strict=True):
             residues = self.family.residues(rows)
             goals = np.full(placed.places[residues].max() + 2, -1)
-            goals[columns] = extended(anchored(codes, hub, self.aligner.scores)[0], len(hub))
+            goals[columns] = own
             places[residues] = goals[placed.places[residues]]
-        return finished(self.family, places, np.zeros(len(hub)))
+        return finished(self.family, places, np.zeros(width))
 
     @property
     def _most(self) -> int:
