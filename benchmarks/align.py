@@ -1,11 +1,14 @@
-"""`pilus align` beside MUSCLE 5 and MAFFT.
+"""`pilus align` beside MUSCLE 5, MAFFT and FAMSA (pyfamsa).
 
     python benchmarks/align.py              accuracy on the small families; speed on two large ones
     python benchmarks/align.py accuracy     the small families
     python benchmarks/align.py speed        all the large families, as whole processes
     python benchmarks/align.py simulated    fresh protein and DNA families
-    python benchmarks/align.py scale        time and memory up to 1,000 sequences
-    python benchmarks/align.py population   the population beside a hill-climb at equal time
+    python benchmarks/align.py genes        16S, and other curated alignments without their gaps
+    python benchmarks/align.py genomes      SARS-CoV-2 and simulated genomes, and --add
+    python benchmarks/align.py many         10,000 simulated proteins
+    python benchmarks/align.py scale        ten times the sequences, and ten times the length
+    python benchmarks/align.py population   the default search beside a population of 4
     python benchmarks/align.py transfer     with and without transfer at equal evaluations
     python benchmarks/align.py fit          fit the pair models' parameters
 
@@ -32,7 +35,8 @@ from pilus.align.examples import simulate, unaligned, warm_up
 from pilus.align.pairs import model
 from pilus.align.pairs.anchors import whole
 from pilus.align.pairs.pairhmm import Residues, new_scratch, posteriors
-from pilus.formats.alignments import read_alignment
+from pilus.formats.alignments import read_alignment, read_sequences
+from pilus.numerics.alphabets import AMINO_ACIDS
 
 FOLDER = tempfile.TemporaryDirectory()
 SCRATCH = Path(FOLDER.name)
@@ -41,7 +45,16 @@ PEERS = {
     "mafft": "mafft --quiet --thread 0",
     "linsi": "mafft --quiet --thread 0 --localpair --maxiterate 1000",
     "muscle": "muscle -threads 1 -output /dev/stdout -align",
+    "reference": "mafft --quiet --thread 0 --6merpair --addfragments",
+    "keeplength": "mafft --quiet --thread 0 --6merpair --keeplength --addfragments",
 }
+FAMSA = """
+import sys, pyfamsa
+words = open(sys.argv[1], "rb").read().split()
+rows = [pyfamsa.Sequence(name[1:], row) for name, row in zip(words[::2], words[1::2])]
+for row in pyfamsa.Aligner(threads=1).align(rows):
+    sys.stdout.buffer.write(b">%s\\n%s\\n" % (row.id, row.sequence))
+"""
 
 
 def families(kind):
@@ -52,11 +65,12 @@ def reference(path):
     return path.with_name(path.name.replace(".in.", ".ref."))
 
 
-def aligned_by(name, path):
+def aligned_by(name, path, *more):
     """A peer's alignment, as a file, and its CPU seconds."""
     out, record = (CACHE / f"{path.stem}.{name}.{suffix}" for suffix in ("fa", "json"))
     if not record.exists():
-        run = process([*PEERS[name].split(), path])
+        words = [sys.executable, "-c", FAMSA] if name == "famsa" else PEERS[name].split()
+        run = process([*words, path, *more])
         out.write_text(run.output)
         record.write_text(json.dumps(run.cpu))
     return out, json.loads(record.read_text())
@@ -68,11 +82,11 @@ def written(name, rows):
     return path
 
 
-def command(path):
+def command(path, *more):
     """The alignment and the cost of a whole process."""
     out = SCRATCH / "out"
     flags = "--seed", 1, "--no-report", "--quiet", "--overwrite", "--out", out
-    return out / "alignment.fa", process([*PILUS, "align", path, *flags])
+    return out / "alignment.fa", process([*PILUS, "align", path, *more, *flags])
 
 
 def compared(path, truth):
@@ -123,35 +137,86 @@ def speed(paths=None):
         print(f"\nFrom MUSCLE's output, mean SP is {sp:.4f}.")
 
 
+def rows_of(path):
+    """A file's rows in upper case, with T for U and a gap for ?."""
+    names, rows, _ = read_sequences(path)
+    letters = str.maketrans("U?.", "T--")
+    return {name: row.upper().translate(letters) for name, row in zip(names, rows, strict=True)}
+
+
+def beside(label, truth, name):
+    """A row of Pilus and a peer, both from unaligned input."""
+    path = written(f"{label.replace(' ', '_')}.fa", unaligned(truth))
+    (out, run), (theirs, cpu) = command(path), aligned_by(name, path)
+    sp = [f"{score(found, truth).sp:.5f}" for found in (out, theirs)]
+    row(label, sp[0], run.cpu, run.megabytes, sp[1], cpu)
+
+
+def genes():
+    header("genes", "SP", "CPU s", "MB", "MAFFT's SP", "CPU s")
+    beside("16S", rows_of(DATA / "align" / "long" / "ssu73.ref.fa.gz"), "mafft")
+    for name in "ds1_27.fasta", "example17.phy", "rana64.nex", "raxml150.phy", "zilla500.phy":
+        beside(name, rows_of(DATA / "phylo" / name), "mafft")
+
+
+def genomes():
+    """MAFFT adds all genomes to the first, which is its advice for close viral genomes."""
+    header("genomes", "program", "SP", "CPU s", "MB")
+    real = rows_of(DATA / "align" / "long" / "sarscov2_200.in.fa.xz")
+    for label, rows in ("real", real), ("simulated", simulate(100, 30_000, 21, False, 0.001)):
+        (name, first), *rest = unaligned(rows).items()
+        old, new = written(f"{label}1.fa", {name: first}), written(f"{label}2.fa", dict(rest))
+        for way, given in {
+            "Pilus": [written(f"{label}.fa", unaligned(rows))],
+            "Pilus --add": [old, "--add", new],
+        }.items():
+            out, run = command(*given)
+            sp = f"{score(out, rows).sp:.5f}" if rows is not real else ""
+            row(label, way, sp, run.cpu, run.megabytes)
+        out, cpu = aligned_by("reference", new, old)
+        row(label, "MAFFT", f"{score(out, rows).sp:.5f}" if rows is not real else "", cpu, "")
+        if rows is real:
+            row(label, "MAFFT --keeplength", "", aligned_by("keeplength", new, old)[1], "")
+
+
+def many():
+    header("10,000 x 300", "SP", "CPU s", "MB", "FAMSA's SP", "CPU s")
+    for branch in 0.05, 0.12:
+        beside(f"branch {branch}", simulate(10_000, 300, 22, branch=branch), "famsa")
+
+
+def drifted(count, length, letters):
+    """Unaligned relatives, made quickly: 3% change and one short stretch moves on each branch."""
+    rng = np.random.default_rng(count)
+    letters = np.frombuffer(letters.encode(), np.uint8)
+    rows = [rng.choice(letters, length)]
+    while len(rows) < count:
+        parent = rows.pop(rng.integers(len(rows)))
+        for cut, at in rng.integers(length - 2, size=(2, 2)):
+            child = np.where(rng.random(length) < 0.03, rng.choice(letters, length), parent)
+            rows.append(np.insert(np.delete(child, [cut, cut + 1]), at, rng.choice(letters, 2)))
+    return {f"seq{k}": row.tobytes().decode() for k, row in enumerate(rows)}
+
+
 def scale():
-    header("sequences x residues", "CPU s", "MB", "SP", "MAFFT's SP")
-    for count in 125, 250, 500, 1000:
-        truth = simulate(count, 400, seed=count, branch=0.1)
-        start, _ = aligned_by("mafft", written(f"scale{count}.fa", unaligned(truth)))
-        out, run = command(start)
-        row(f"{count} x 400", run.cpu, run.megabytes, score(out, truth).sp, score(start, truth).sp)
+    header("sequences x residues", "CPU s", "MB")
+    shapes = [(count, 300, AMINO_ACIDS) for count in (1000, 10_000, 100_000)]
+    for count, length, letters in shapes + [(30, n, "ACGT") for n in (3000, 30_000, 300_000)]:
+        run = command(written("scale.fa", drifted(count, length, letters)))[1]
+        row(f"{count:,} x {length:,}", run.cpu, run.megabytes)
 
 
 def population():
-    """The hill-climb gets the CPU time that the default search took."""
-    header("families", "search", "score over the start, %", "SP", "search CPU s")
-    for kind in "protein", "rna", "large":
-        table = []
-        for path in families(kind):
-            start = aligned_by("mafft", path)[0]
-            first, setup = timed(refine, start, seed=1, max_evaluations=1)
-            usual, cpu = timed(refine, start, seed=1)
-            alone = {"population": 1, "dishes": 1, "patience": 10**9, "max_time": usual.seconds}
-            climb, climb_cpu = timed(refine, start, seed=1, **alone)
-            table.append(
-                [
-                    (100 * (x.fitness / first.fitness - 1), score(x.best, reference(path)).sp, used)
-                    for x, used in ((first, 0), (climb, climb_cpu - setup), (usual, cpu - setup))
-                ]
-            )
-        names = "progressive start", "hill-climb", "population"
-        for name, means in zip(names, np.mean(table, axis=0), strict=True):
-            row(kind, name, *means)
+    header("families", "search", "SP, seeds 1 to 5", "CPU s")
+    ways = {"default": {}, "population of 4": {"population": 4, "patience": 8}}
+    for kind, (name, way) in itertools.product(("protein", "rna", "large"), ways.items()):
+        runs = [
+            (path, *timed(refine, path, seed=seed, **way))
+            for path in families(kind)
+            for seed in range(1, 6)
+        ]
+        sp = np.mean([score(result.best, reference(path)).sp for path, result, _ in runs])
+        row(kind, name, sp, sum(cpu for *_, cpu in runs) / 5)
 
 
 def transfer():
@@ -232,8 +297,8 @@ def headline():
 
 
 if __name__ == "__main__":
-    parts = accuracy, speed, simulated, scale, population, transfer, fit
+    parts = accuracy, speed, simulated, genes, genomes, many, scale, population, transfer, fit
     part = {part.__name__: part for part in parts}[sys.argv[1]] if sys.argv[1:] else headline
-    if part in (transfer, fit) or all(map(peer, ("mafft", "muscle"))):
+    if part in (many, scale, population, transfer, fit) or all(map(peer, ("mafft", "muscle"))):
         warm_up()
         part()

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import warnings
 from pathlib import Path
 
 import numpy as np
 
+from pilus.align.pairs.anchors import extended
 from pilus.align.pairs.model import BACKGROUND, substitution_matrix
 from pilus.align.refinement import refine
 from pilus.formats.alignments import alignment_text
@@ -56,7 +58,7 @@ def unaligned(rows: dict[str, str]) -> dict[str, str]:
 
 
 def write_examples(folder: Path) -> None:
-    """Write a protein family, its true alignment, a rough one, and DNA that codes for it."""
+    """Write a protein family, its true alignment, a rough one, coding DNA, and pieces of that."""
     from Bio.Data.CodonTable import unambiguous_dna_by_id
 
     truth = simulate(10, 120)
@@ -69,6 +71,8 @@ def write_examples(folder: Path) -> None:
         "family-rough.fa": {name: row.center(width, "-") for name, row in family.items()},
         "family-coding.fa": {name: "".join(map(codons.get, row)) for name, row in family.items()},
     }
+    genes = files["family-coding.fa"].values()
+    files["family-reads.fa"] = {f"read{k}": row[20 * k :][:150] for k, row in enumerate(genes, 1)}
     for name, rows in files.items():
         text = alignment_text(Sequences(list(rows), list(rows.values()), [""] * len(rows)))
         write_text(folder / name, text)
@@ -79,5 +83,11 @@ def warm_up() -> None:
     for protein, method in (True, "memetic"), (False, "slides"):
         rows = simulate(4, 30, protein=protein)
         refine(rows, method=method, seed=1, max_generations=3, progress=False)
+    genes = unaligned(simulate(4, 90, protein=False, branch=0.02))
+    with warnings.catch_warnings(action="ignore"):  # these are no real genes
+        coding = refine(genes, codon=True, method="progressive", progress=False)
+    refine(coding.best, add={"new": genes["seq1"][9:]}, progress=False)
+    refine(genes, method="progressive", max_time=1e-9, progress=False)
+    extended(np.zeros(1, np.int64), 1)
     refine(unaligned(rows), max_time=1e-9, seed=1, progress=False)
     refine(rows, objective="sum-of-pairs", alphabet="rna", seed=1, dishes=2, progress=False)

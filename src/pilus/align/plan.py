@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -39,12 +39,11 @@ REVISIONS = {
     "progressive": Tag("align/progressive", 1), "slides": Tag("align/slides", 3),
 }  # fmt: skip
 SLIDES_SIZE = 64
-SURE, SURE_OF_GENES, SURE_IF_CHEAP = 0.9, 0.8, 0.99
-"""The mean confidence from which a progressive alignment is the answer.
-
-A search gains least on nucleotides of GENE_LENGTH or more, and is cheap on few rows and cells.
-"""
-GENE_LENGTH, CHEAP_ROWS, CHEAP_CELLS = 600, 250, 1e9
+SURE, NEARLY_CERTAIN = 0.9, 0.99
+"""Mean confidences of a progressive alignment; see `Stages._in_doubt`."""
+GENE_LENGTH = 600
+"""Nucleotide rows from this length on are genes, on which a search gains least."""
+CHEAP_ROWS, CHEAP_CELLS = 250, 1e9
 SEARCH_RESIDUES, SEARCH_CELLS = 1_000_000, 3e9
 """Past either, the method auto makes no search."""
 HURRY_SECONDS = 0.25
@@ -157,7 +156,9 @@ class Stages:
         state, memory = loop.state, loop.state.memory
         if self.evidence and loop.reason != "max_time" and state.search_progress.generation >= 0:
             answer = self.answer(state, loop.search)
-            distances = None if self.comparison.sampled else self._distances
+            distances = (
+                None if self.comparison.sampled else cast(Alignments, loop.search.space).distances
+            )
             memory.pop("evidence", None)
             memory["summary"] = {
                 "distances": distances, "tolerance": loop.search.tolerance,
@@ -174,7 +175,7 @@ class Stages:
                 confidence, scores = summary["found"]
             else:
                 confidence = self.evidence().confidence(family, columns)
-                scores = self._scores(search.space.objective, columns)  # type: ignore[attr-defined]
+                scores = self._scores(cast(Objective, search.fitness), columns)
             method = "slides" if self.plain else "memetic"
             return Answer(columns, confidence, scores, self.options.scored_by, method)
         draft, method = memory.get("draft"), "add" if family.fixed_rows else "progressive"
@@ -211,23 +212,23 @@ class Stages:
         if family.fixed_rows or self.options.method == "progressive" or not self._affordable:
             return False
         genes = not family.protein and np.median(family.lengths) >= GENE_LENGTH
-        if confidence >= (SURE_OF_GENES if genes else SURE_IF_CHEAP):
-            return False
-        if confidence >= SURE and len(family) > CHEAP_ROWS:
-            return False
-        return self.comparison.cells() < (SEARCH_CELLS if confidence < SURE else CHEAP_CELLS)
+        if confidence < SURE and not genes:
+            return self.comparison.cells() < SEARCH_CELLS
+        if confidence < (SURE if genes else NEARLY_CERTAIN) and len(family) <= CHEAP_ROWS:
+            return self.comparison.cells() < CHEAP_CELLS
+        return False
 
     def _search(self, memory: Memory) -> Search:
         family, options, comparison = self.family, self.options, self.comparison
-        summary, objective = memory.get("summary"), Objective()
-        if summary:
+        objective: Objective
+        if summary := memory.get("summary"):
             objective = redone = _Redone(comparison)
             self.evidence, distances = lambda: redone.evidence, summary["distances"]
         else:
             evidence = comparison.evidence(memory["evidence"])
             self.evidence, distances = lambda: evidence, evidence.distances
             objective = evidence.consistency
-        self._distances = distances = comparison.word_distances if distances is None else distances
+        distances = comparison.word_distances if distances is None else distances
         tree, (starts,) = upgma(distances), memory.get("initial") or (family.given,)
         if "draft" in memory:
             starts = unpacked(memory["draft"]["columns"])[None]
