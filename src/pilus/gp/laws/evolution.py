@@ -34,14 +34,15 @@ class Colony:
     The search goes in rounds, each from nothing. The memory holds the `round`, its `age` and its
     `members`, with the litters that each has had (`uses`); the age at which they moved from few
     rows to many (`close`); the `front` of cost against error on many rows, over all rounds; and
-    the generations since the best of those improved (`idle`).
+    the `effort` in all and since the best of those improved (`idle`), in generations, of which one
+    on many rows counts twice.
     """
 
     def __init__(self, problem: Problem, memory: Memory) -> None:
         self.problem, self.memory = problem, memory
         for key in "members", "uses", "front":
             memory.setdefault(key, [])
-        for key in "round", "age", "close", "idle":
+        for key in "round", "age", "close", "idle", "effort":
             memory.setdefault(key, 0)
 
     @property
@@ -104,7 +105,8 @@ class Colony:
             helped += given and any(sample.score(law) < record - 1 for law in born)
             children += born
         self.memory["uses"] = uses.tolist()[: len(self.members)]
-        self.memory["idle"] += 1
+        for key in "idle", "effort":
+            self.memory[key] += 2 if self.memory["close"] else 1
         self.memory["age"] += 1
         cap = _FIRST_CAP + 2 * min(len(grammar.columns), 10) + _CAP_GROWTH * self.memory["age"]
         if (best := self.best) and sample.is_exact(best):

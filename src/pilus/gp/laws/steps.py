@@ -23,9 +23,9 @@ ROOM = 2 * MAX_NODES + 1
 LAW_MARK = -1
 """The first symbol of a genome that holds a law."""
 PATIENCE = 200
-_FIRST_TRY, _LAST_TRY, _SELDOM = 14, 300, 8
-"""Laws get every generation at first, and up to the last while they are promising; otherwise one
-in so many."""
+_FIRST_TRY, _EFFORT, _SELDOM = 14, 240, 16
+"""Laws get every generation at first, and until their effort is spent while they are promising;
+otherwise one in so many."""
 _CLOSE = 0.03
 """A law is promising if its error is below this share of the target's spread."""
 
@@ -120,7 +120,7 @@ class Laws:
         if self.rival is None or dish.generation <= _FIRST_TRY or not (best := colony.best):
             return True
         close = best.error < math.log(_CLOSE * colony.problem.many.spread + 1e-300)
-        return dish.generation <= _LAST_TRY and (close or self._leads(dish, best))
+        return colony.memory["effort"] <= _EFFORT and (close or self._leads(dish, best))
 
     def meet(self, dishes: Sequence[Dish], stream: Stream) -> Sequence[Transfer]:
         """Settle the problems that are solved, and pass each new best law to the other problems."""
@@ -157,5 +157,5 @@ class Laws:
             if dish.generation - dish.memory.get("recorded", 0) >= PATIENCE:
                 return True
         fitted = (best.table[:, STATE] == 1).sum()
-        waited = idle >= min(20 + best.cost + 25 * max(fitted - 1, 0), PATIENCE)
+        waited = idle >= min(best.cost + 10 + 30 * max(fitted - 1, 0), PATIENCE)
         return waited and all(self._leads(d, best) for d in team) and many.looks_like_noise(best)
