@@ -129,6 +129,14 @@ def test_a_target_over_many_decades_gets_its_law(weighted):
     assert error == pytest.approx(3.7 * 0.02 / 300**0.5, rel=0.15)
 
 
+def test_eight_planets_give_keplers_law_and_not_a_curve_through_them():
+    a = [57.9, 108.2, 149.6, 228.0, 778.5, 1432, 2867, 4515]
+    table = {"a": a, "T": [88, 224.7, 365.2, 687, 4331, 10747, 30589, 59800]}
+    model = gp.fit(table, "T", seed=1, max_generations=20).model
+    assert model.size <= 14
+    assert model.predict({"a": [413.7]}) == pytest.approx(1680, rel=0.005)  # Ceres
+
+
 def test_standard_errors_are_scipys():
     y = values("7.3*exp(-0.62*a)") + np.random.default_rng(3).normal(0, 0.02, len(X))
     result = gp.fit(TABLE, y, template="k()*exp(-r()*a)", seed=1, max_generations=3)

@@ -38,7 +38,7 @@ def refitted(law: Law, sample: Sample) -> Law | None:
 @np.errstate(all="ignore")
 def shortened(law: Law, sample: Sample) -> Law:
     """With each fitted number cut to the digits that the rows support, the others making up."""
-    table, error = _rescaled(law.table, sample), law.error
+    table, error = rescaled(law.table, sample), law.error
     free = np.flatnonzero(table[:, STATE] == FREE).tolist()
     for i in sorted(free, key=lambda i: (table[i, KIND] == TERM, -i)):
         best, least = table, math.inf
@@ -56,7 +56,7 @@ def shortened(law: Law, sample: Sample) -> Law:
     return law._replace(table=table, error=error)
 
 
-def _rescaled(table: Floats, sample: Sample) -> Floats:
+def rescaled(table: Floats, sample: Sample) -> Floats:
     """Scale each bracket for the simplest numbers: x + 230 rather than 0.004348*x + 1."""
     tree, macros = tree_of(table), sample.grammar.macros
 

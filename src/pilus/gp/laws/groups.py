@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pilus.errors import InputError
+from pilus.gp.laws.finishing import rescaled
 from pilus.gp.laws.lengths import COEFFICIENTS, EXPONENTS
 from pilus.gp.laws.moves import release
 from pilus.gp.laws.nodes import FIXED, FREE, KIND, STATE, TERM, VALUE, table_of, tree_of
@@ -55,7 +56,8 @@ def _scored(tables: list[Floats], noise: int, samples: Sequence[Sample]) -> Fami
 def _family(law: Law, samples: Sequence[Sample], exponents: bool) -> Family:
     """Fit the law to each group from the best of several starts."""
     grammar, rng = samples[0].grammar, np.random.default_rng(0)
-    start = table_of(release(tree_of(law.table), grammar.positive, exponents), grammar.macros)
+    tree = tree_of(rescaled(law.table, samples[0]))
+    start = table_of(release(tree, grammar.positive, exponents), grammar.macros)
     start[1:3, STATE] *= grammar.parts is None
     moving, tables = (start[:, STATE] == FREE) & (start[:, KIND] == TERM), list[Floats]()
     for sample in samples:

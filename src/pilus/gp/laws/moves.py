@@ -434,14 +434,18 @@ def _merged(part: Node) -> Node:
     return part
 
 
+def _anchor(bracket: Node) -> Node:
+    return min(bracket.children, key=lambda each: abs(each.value) != 1)
+
+
 def release(law: Node, positive: frozenset[int], exponents: bool, angles: bool = True) -> Node:
     """Free the coefficients, and perhaps the exponents and the simple rates of waves.
 
-    A bracket's first term stays as it is, since the term around the bracket can make up for it.
+    One term of a bracket stays as it is, since the term around the bracket can make up for it.
     """
     for parent, node in law.pairs():
         if node.kind == TERM:
-            anchor = parent.kind == SUM and parent is not law and node is parent.children[0]
+            anchor = parent.kind == SUM and parent is not law and node is _anchor(parent)
             held = not angles and parent.kind in (SIN, COS, LOG) and node.value in (1, -1, 2, 0.5)
             node.free = not anchor and not held
             for factor in node.children:

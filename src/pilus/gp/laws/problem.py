@@ -13,7 +13,7 @@ from pilus.gp.laws.evaluation import LOG_OF_ZERO, Rows, forward, workspace
 from pilus.gp.laws.grammar import Grammar
 from pilus.gp.laws.lengths import fitted_cost, length
 from pilus.gp.laws.library import Library, powers, pure, waves
-from pilus.gp.laws.nodes import INPUT, KIND, SOURCE, Node, table_of, tree_of
+from pilus.gp.laws.nodes import FREE, INPUT, KIND, SOURCE, STATE, Node, table_of, tree_of
 from pilus.gp.laws.tidying import factored, tidy
 from pilus.gp.laws.tuning import Orders, tune
 from pilus.numerics.arrays import Floats, Ints
@@ -89,7 +89,14 @@ class Sample:
 
     def score(self, law: Law) -> float:
         """The description length of the law and of the rows given the law."""
-        return self.count * law.error + law.cost
+        fitted = int((law.table[:, STATE] == FREE).sum())
+        return self.described(law.error, law.cost, fitted)
+
+    def described(self, error: float, cost: float, fitted: float) -> float:
+        """The closer a fit, the more digits its fitted numbers need. So on few rows, numbers that
+        only pass the curve through the points gain nothing."""
+        digits = math.log(min(self.spread, self.usual) + 1e-300) - error - math.log(self.count) / 2
+        return self.count * error + cost + fitted * max(digits, 0)
 
     def is_exact(self, law: Law) -> bool:
         return law.error < math.log(3 * ROUNDING * self.usual)
@@ -140,6 +147,8 @@ class Sample:
         best = costs.index(min(costs))
         table = tables[best]
         if len(table) > MAX_NODES or not grammar.allows(forms[best], table):
+            return None
+        if (table[:, STATE] == FREE).sum() > max(0.6 * self.count, 1):
             return None
         error = forward(table, self.rows[noise], workspace(len(table), self.count))
         if error == math.inf:

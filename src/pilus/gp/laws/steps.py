@@ -13,8 +13,8 @@ from pilus.engine.dish import Dish
 from pilus.engine.population import Population
 from pilus.engine.protocols import Transfer, Work
 from pilus.gp.laws.evolution import LITTER, Colony
-from pilus.gp.laws.nodes import KIND, PARENT, SOURCE, STATE, VALUE, Node, tree_of
-from pilus.gp.laws.problem import MAX_NODES, Law, Problem
+from pilus.gp.laws.nodes import FREE, KIND, PARENT, SOURCE, STATE, VALUE, Node, tree_of
+from pilus.gp.laws.problem import MAX_NODES, RELATIVE, Law, Problem, Sample
 from pilus.numerics.arrays import Array, Floats, Stream
 from pilus.numerics.streams import bits
 
@@ -57,8 +57,8 @@ class Laws:
     starts
         The user's own laws.
     rival
-        The description length that another method has reached in a dish, given the number of
-        rows; None where laws are the only method.
+        The description length that another method has reached in a dish, on a sample;
+        None where laws are the only method.
     every, passes
         The generations between meetings, and whether dishes of different problems pass laws then.
     groups
@@ -67,7 +67,7 @@ class Laws:
 
     problems: Sequence[Problem]
     starts: Sequence[Node]
-    rival: Callable[[Dish, int], float] | None
+    rival: Callable[[Dish, Sample], float] | None
     every: int = 2
     passes: bool = True
     groups: Sequence[Problem] = ()
@@ -113,14 +113,16 @@ class Laws:
         many = self.colony(dish).problem.many
         if self.rival is None:
             return True
-        return many.score(law) < self.rival(dish, many.count) + many.count * many.shift
+        return many.score(law) < self.rival(dish, many)
 
     def _promising(self, dish: Dish) -> bool:
         colony = self.colony(dish)
         if self.rival is None or dish.generation <= _FIRST_TRY or not (best := colony.best):
             return True
         close = best.error < math.log(_CLOSE * colony.problem.many.spread + 1e-300)
-        return colony.memory["effort"] <= _EFFORT and (close or self._leads(dish, best))
+        # A rough law may lead by its relative noise alone, which sums do not try.
+        effort = _EFFORT / 4 if best.noise == RELATIVE and not close else _EFFORT
+        return colony.memory["effort"] <= effort and (close or self._leads(dish, best))
 
     def meet(self, dishes: Sequence[Dish], stream: Stream) -> Sequence[Transfer]:
         """Settle the problems that are solved, and pass each new best law to the other problems."""
@@ -156,6 +158,6 @@ class Laws:
                 dish.memory.update(record=dish.best.score, recorded=dish.generation)
             if dish.generation - dish.memory.get("recorded", 0) >= PATIENCE:
                 return True
-        fitted = (best.table[:, STATE] == 1).sum()
+        fitted = (best.table[:, STATE] == FREE).sum()
         waited = idle >= min(best.cost + 10 + 30 * max(fitted - 1, 0), PATIENCE)
         return waited and all(self._leads(d, best) for d in team) and many.looks_like_noise(best)

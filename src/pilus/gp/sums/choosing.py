@@ -37,7 +37,7 @@ class Front(NamedTuple):
 def choose(
     fitness: PenalisedError, dishes: Sequence[Dish], whole: Observations, max_size: int | None
 ) -> Front:
-    """Without a `max_size`, a linear model may be chosen whatever its size."""
+    """Without a `max_size`, a linear classifier may be chosen whatever its size."""
     sample, loss, terms = fitness.sample, fitness.loss, fitness.scales.terms
     held = [dish.memory["front"] for dish in dishes if "front" in dish.memory]
     pool = Population.joined([*held, *(dish.members for dish in dishes)])
@@ -63,14 +63,30 @@ def choose(
     others = (row for row in steps if sizes[row] != sizes[best])
     found = [finish(terms(trees[row]), sample, sample, loss, False) for row in others]
     found = [chosen, *(formulas for formulas in found if size_of(formulas) <= limit)]
-    narrow = len(whole.names) <= min(LINEAR_COLUMNS, len(sample.y) / 3)
-    if narrow and max_size is None and loss == "squared":
-        linear = finish(_columns(sample), whole, sample, loss, True)
-        # Its terms were not chosen on these rows, so Akaike's charge is enough for them.
-        ours = error_of(linear, fitness) * np.exp(size_of(linear) / 3 / len(sample.y))
-        if ours < error_of(chosen, fitness) * np.exp(fitness.choice_cost * size_of(chosen) / 3):
-            found.append(chosen := linear)
     return front_of(found, chosen, fitness)
+
+
+def or_linear(front: Front, fitness: PenalisedError, whole: Observations) -> Front:
+    """Choose the linear fit on all columns if Akaike's criterion prefers it.
+
+    Many weak effects can add up to more than the few strong ones that a short formula keeps.
+    """
+    sample, chosen = fitness.sample, front.models[front.chosen]
+    count, columns, error = len(sample.y), _columns(sample), error_of(chosen, fitness)
+    if not 0 < len(columns) <= min(LINEAR_COLUMNS, count / 3) or error < 1e-6 * fitness.unit:
+        return front
+    if front.relative and error < 0.1 * fitness.unit:
+        return front
+    centred = (x := sample.x[:, np.ptp(sample.x, axis=0) > 0]) - x.mean(axis=0)
+    fresh = np.abs(np.linalg.qr(centred / np.abs(centred).max(axis=0), "r").diagonal()) > 1e-9
+    columns = [column for column, kept in zip(columns, fresh, strict=True) if kept]
+    linear = finish(columns, whole, sample, fitness.loss, True)
+    # A curve was chosen from among many, so its nodes count for more.
+    straight = all(step[0] in ("number", "input", "+", "-", "*") for step in chosen[0].steps)
+    charge = size_of(chosen) * (1 / 3 if straight else 0.6)
+    if error_of(linear, fitness) * np.exp((len(columns) + 1 - charge) / count) >= error:
+        return front
+    return front_of(front.models, linear, fitness)
 
 
 def front_of(found: list[list[Formula]], chosen: list[Formula], fitness: PenalisedError) -> Front:

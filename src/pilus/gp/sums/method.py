@@ -25,7 +25,7 @@ from pilus.gp.laws.problem import Problem
 from pilus.gp.laws.steps import PATIENCE, ROOM, Laws
 from pilus.gp.laws.tidying import tidy
 from pilus.gp.laws.writing import law_of
-from pilus.gp.sums.choosing import Front, choose
+from pilus.gp.sums.choosing import Front, choose, or_linear
 from pilus.gp.sums.finishing import clipped
 from pilus.gp.sums.penalised import PenalisedError
 from pilus.gp.sums.scales import Scales
@@ -198,6 +198,8 @@ class Sums:
             found = found_laws(laws, dishes)
             front = with_laws(front, found, laws.problems[place], fitness, whole, limit)
         assert front
+        free = not limit and self.loss == "squared" and (laws is None or laws.rival)
+        front = or_linear(front, fitness, whole) if free and not observed.classes else front
         if not self.clip or observed.classes:
             return front
         low, high = observed.y.min(), observed.y.max()

@@ -14,7 +14,7 @@ from pilus.gp.data.observations import Observations
 from pilus.gp.formula.formula import Formula
 from pilus.gp.laws.finishing import by_score, is_steady, refitted, shortened, written
 from pilus.gp.laws.moves import release
-from pilus.gp.laws.problem import ABSOLUTE, RELATIVE, Law, Problem
+from pilus.gp.laws.problem import ABSOLUTE, RELATIVE, Law, Problem, Sample
 from pilus.gp.laws.steps import Laws
 from pilus.gp.laws.tidying import tidy
 from pilus.gp.laws.writing import law_of
@@ -28,14 +28,13 @@ _CLEAR_GAIN = math.log(1.5)
 """A law with a pole or an edge near the data must lower the error by this much."""
 
 
-def sums_length(dish: Dish, rows: int) -> float:
+def sums_length(dish: Dish, sample: Sample) -> float:
     """The description length of a dish's best sum, to compare with a law's."""
     scores = dish.memory["front"].scores[:, 0]
-    sizes = np.arange(len(scores))
-    per_node = dish.memory["per_node"]
-    return float(
-        (rows * (np.log(scores + 1e-300) - per_node * sizes / 2) + NODE_LENGTH * sizes).min()
-    )
+    sizes = np.flatnonzero(scores < np.inf)
+    errors = np.log(scores[sizes] + 1e-300) - dish.memory["per_node"] * sizes / 2 + sample.shift
+    pairs = zip(errors.tolist(), sizes.tolist(), strict=True)
+    return min((sample.described(e, NODE_LENGTH * n, n / 3) for e, n in pairs), default=math.inf)
 
 
 def found_laws(laws: Laws, dishes: Sequence[Dish]) -> list[Law]:
@@ -100,7 +99,7 @@ def _better(law: Law, rival: Formula, problem: Problem, whole: Observations) -> 
     ours, theirs = (rows.weights * (f(rows.x) - rows.y) ** 2 for f in (formula, rival))
     error = math.log(theirs.sum() / rows.weights.sum() + 1e-300) / 2 + sample.shift
     error = max(error, math.log(1e-11 * sample.usual))
-    if sample.score(law) > count * error + NODE_LENGTH * rival.size + 3:
+    if sample.score(law) > sample.described(error, NODE_LENGTH * rival.size + 3, rival.size / 3):
         return False
     if sample.is_exact(law):
         return True
