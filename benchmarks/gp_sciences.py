@@ -48,6 +48,7 @@ _BY_UNIT = {
 }  # fmt: skip
 FEYNMAN_UNITS = {name: unit for unit, names in _BY_UNIT.items() for name in names.split()}
 OTHER_UNITS = {
+    "II.36.38": {"H": "T"},
     "II.11.27": {"n": "1/m**3", "alpha": "m**3"}, "II.11.28": {"n": "1/m**3", "alpha": "m**3"},
 }  # fmt: skip
 """Where a name has another meaning in one law."""

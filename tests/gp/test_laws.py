@@ -83,7 +83,7 @@ def test_random_laws_compute_as_their_formulas_with_right_slopes_and_tidy_to_the
     "law",
     [
         "a/b",
-        "sqrt(a)",
+        "sqrt(a*b/c)",
         "0.023*a**0.8*b**0.4",
         "a*b/(4*pi*c**2)",
         "cos(a)",

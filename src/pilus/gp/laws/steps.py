@@ -23,6 +23,8 @@ ROOM = 2 * MAX_NODES + 1
 LAW_MARK = -1
 """The first symbol of a genome that holds a law."""
 PATIENCE = 200
+LONG_LAW = 70.0
+"""Few laws of nature cost more to describe."""
 _FIRST_TRY, _EFFORT, _SELDOM = 14, 240, 16
 """Laws get every generation at first, and until their effort is spent while they are promising;
 otherwise one in so many."""
@@ -158,6 +160,8 @@ class Laws:
                 dish.memory.update(record=dish.best.score, recorded=dish.generation)
             if dish.generation - dish.memory.get("recorded", 0) >= PATIENCE:
                 return True
+        if self.rival and best.noise == RELATIVE and best.cost > LONG_LAW:
+            return False  # a curve fit, which the rival may yet beat
         fitted = (best.table[:, STATE] == FREE).sum()
         waited = idle >= min(best.cost + 10 + 30 * max(fitted - 1, 0), PATIENCE)
         return waited and all(self._leads(d, best) for d in team) and many.looks_like_noise(best)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import defaultdict
 from typing import Any
 
 from pilus.gp.laws.lengths import exponent_cost
@@ -67,7 +68,13 @@ def _tidy_term(part: Node, positive: frozenset[int]) -> None:
             exponential += [term(t.value * factor.value, *t.children) for t in factor.children]
             continue
         elif factor.kind not in (INPUT, READ):
-            scale, outside = _tidy_function(tidy(factor, positive), positive)
+            beside: dict[int, float] = defaultdict(float)
+            for other in *factors.values(), *waiting:
+                beside[other.source] += other.value * (other.kind == INPUT)
+            if tidy(factor, positive).kind == SUM and any(t.children for t in factor.children):
+                scale, outside = _take_out(factor, positive, beside)
+            else:
+                scale, outside = _tidy_function(factor, positive), []
             part.value *= scale
             waiting += outside
             if not factor.value:
@@ -88,14 +95,12 @@ def _place(factor: Node) -> tuple[int, int]:
     return factor.kind, factor.source
 
 
-def _tidy_function(factor: Node, positive: frozenset[int]) -> tuple[float, list[Node]]:
-    """The number and the factors that come out of it. Its exponent is 0 if nothing is left."""
+def _tidy_function(factor: Node, positive: frozenset[int]) -> float:
+    """The number that comes out of it. Its exponent is 0 if nothing is left."""
     terms, exponent, kind = factor.children, factor.value, factor.kind
     if not any(each.children for each in terms):
         total, factor.value = sum(each.value for each in terms), 0.0
-        return math.pow(total if kind == SUM else _ON_NUMBERS[kind](total), exponent), []
-    if kind == SUM:
-        return _take_out(factor, positive)
+        return math.pow(total if kind == SUM else _ON_NUMBERS[kind](total), exponent)
     if kind == LOG:
         inner = terms[0].children
         if (
@@ -103,12 +108,12 @@ def _tidy_function(factor: Node, positive: frozenset[int]) -> tuple[float, list[
             or exponent % 1
             or any(f.kind != INPUT or f.source not in positive for f in inner)
         ):
-            return 1.0, []
+            return 1.0
         scale = min(abs(f.value) for f in inner)  # log(x**0.4) is 0.4*log(x)
         terms[0].value = math.pow(terms[0].value, 1 / scale)
         for each in inner:
             each.value /= scale
-        return math.pow(scale, exponent), []
+        return math.pow(scale, exponent)
     sign = 1.0
     terms.sort(key=lambda each: not each.children)
     if terms[0].value < 0 and (exponent % 1 == 0 or kind in (COS, ABS)):
@@ -122,11 +127,16 @@ def _tidy_function(factor: Node, positive: frozenset[int]) -> tuple[float, list[
             terms.pop()
         quarters += kind == COS
         factor.kind, sign = COS if quarters % 2 else SIN, -sign if quarters % 4 > 1 else sign
-    return math.pow(sign, exponent), []
+    return math.pow(sign, exponent)
 
 
-def _take_out(factor: Node, positive: frozenset[int]) -> tuple[float, list[Node]]:
-    """Scale a bracket so that its first coefficient is 1, and its exponents are simplest."""
+def _take_out(
+    factor: Node, positive: frozenset[int], beside: dict[int, float]
+) -> tuple[float, list[Node]]:
+    """Scale a bracket so that its first coefficient is 1, and its exponents are simplest.
+
+    `beside` has those of the inputs that it multiplies. Gives the number and factors that come out.
+    """
     terms, exponent, outside = factor.children, factor.value, []
     whole = exponent % 1 == 0
     exponents = [{f.source: f.value for f in t.children if f.kind == INPUT} for t in terms]
@@ -136,7 +146,10 @@ def _take_out(factor: Node, positive: frozenset[int]) -> tuple[float, list[Node]
             continue
         shift = min(
             sorted(set(present)) if column in positive else [min(present)],
-            key=lambda s: sum(exponent_cost(round(e - s, 14)) for e in present),
+            key=lambda s: (
+                sum(exponent_cost(round(e - s, 14)) for e in present)
+                + exponent_cost(round(beside[column] + s * exponent, 14))
+            ),
         )
         if shift:
             outside.append(power(column, shift * exponent))

@@ -85,7 +85,15 @@ def formula_of(
             sides[0].append(builder.input(named[part.row]))
         if turns:
             sides[turns < 0].append(raised(number(math.pi), abs(turns)))
-        for factor in (f for f in part.children if f.value):
+        factors = [f for f in part.children if f.value]
+        roots = [
+            f for f in factors if abs(f.value) == 0.5 and f.kind == INPUT and f.row not in named
+        ]
+        if len(roots) > 1:  # under one root
+            way = max(f.value for f in roots)
+            inner = term(1, *(power(f.source, f.value / way) for f in roots))
+            factors = [*(f for f in factors if f not in roots), applied(SUM, inner, exponent=way)]
+        for factor in factors:
             base = base_of(factor, given)
             if factor.row in named:
                 sides[0].append(apply("pow", base, builder.input(named[factor.row])))

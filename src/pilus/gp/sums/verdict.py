@@ -15,7 +15,7 @@ from pilus.gp.formula.formula import Formula
 from pilus.gp.laws.finishing import by_score, is_steady, refitted, shortened, written
 from pilus.gp.laws.moves import release
 from pilus.gp.laws.problem import ABSOLUTE, RELATIVE, Law, Problem, Sample
-from pilus.gp.laws.steps import Laws
+from pilus.gp.laws.steps import LONG_LAW, Laws
 from pilus.gp.laws.tidying import tidy
 from pilus.gp.laws.writing import law_of
 from pilus.gp.sums.choosing import Front, front_of, size_of
@@ -105,10 +105,15 @@ def _better(law: Law, rival: Formula, problem: Problem, whole: Observations) -> 
         return True
     if law.noise == RELATIVE:
         # It must not buy its likelihood with an absolute error that is surely larger.
-        excess = ours - theirs * math.exp(2 * rival.size / 3 / count)
-        if excess.mean() > 2 * excess.std() / math.sqrt(count):
+        excess = ours - theirs * math.exp(2 * max(rival.size - formula.size, 0) / 3 / count)
+        doubtful = law.cost > LONG_LAW and np.median(ours) > np.median(theirs) / 3**2
+        if excess.mean() > (0 if doubtful else 2 * excess.std() / math.sqrt(count)):
             return False
+    if law.cost > LONG_LAW and law.noise == ABSOLUTE and law.error > error:
+        return False
     clear = law.error < error - _CLEAR_GAIN or (
-        law.error < math.log(0.1 * sample.spread + 1e-300) and sample.looks_like_noise(law)
+        law.cost <= LONG_LAW
+        and law.error < math.log(0.1 * sample.spread + 1e-300)
+        and sample.looks_like_noise(law)
     )
     return clear or is_steady(formula, rows.x, rows.y)
