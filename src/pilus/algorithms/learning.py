@@ -11,7 +11,7 @@ import numpy as np
 from pilus.algorithms.restarts import Restart
 from pilus.engine.protocols import Search, Space
 from pilus.operators.surrogate.bayesian import Bayesian
-from pilus.operators.surrogate.guided import GuidedCMA
+from pilus.operators.surrogate.guided import QUADRATIC_GENES, GuidedCMA
 from pilus.operators.walk import MOST_MOVES, Anneal, move_counts
 from pilus.spaces.guess import window
 from pilus.spaces.mixed import Mixed
@@ -19,8 +19,6 @@ from pilus.spaces.subset import Subset
 from pilus.spaces.vectors import Real, Vector
 
 MODELLED_GENES = 40
-QUADRATIC_GENES = 20
-"""The most for which a model holds enough points to fit a full quadratic."""
 FEW_VALUES = 8
 GUESS_REACH = 10
 LONGEST_WALK = 60_000

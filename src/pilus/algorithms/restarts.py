@@ -26,7 +26,8 @@ LEADER_SHARE = 3
 MOST_GENES = 2**24
 USUAL_MEMBERS = 64
 MOST_MEMBERS = 2**14
-FIRST_REACH = 10
+FIRST_REACH, NOISY_REACH = 10, 1000
+"""A first window's radius, in steps from the guess. A noisy search is seldom restarted."""
 
 
 class Restart(NamedTuple):
@@ -43,7 +44,8 @@ class Restart(NamedTuple):
     constrained
         Whether there are constraints, declared or found.
     follows, covariance
-        Whether the last search was a learner's, which this one carries on; and what it had learned.
+        Whether the last search was a learner's, which this one carries on; and the covariance to
+        start with.
     """
 
     space: Space
@@ -124,6 +126,9 @@ class Restarts:
             if learned and not any(memory["runs"]) and best.members and memory["unfinished"]:
                 covariance, genes = memory["covariance"], best.members.genes
                 turn = turn._replace(initial=genes, follows=True, covariance=covariance)
+            elif self.fitness.noisy and isinstance(space := self.space, Vector) and space.guess:
+                steps = space.guess.sigma[(space.low < space.high) & ~space.nominal]
+                turn = turn._replace(covariance=np.diag(steps**2) if len(steps) < 2000 else None)
             search = self.methods[index].restart(turn)
         return search if not table or table["held"] == table["room"] else cached(search, table)
 
@@ -173,7 +178,8 @@ class Restarts:
             steps = np.minimum(sigma * 2.0 ** min(runs // 2 - runs % 2, 8), space.high - space.low)
             return from_place(space, origin if runs % 2 else centre, steps)
         reach = np.maximum(sigma, np.abs(centre - origin) / 4)
-        return window(space, centre, FIRST_REACH * reach * 2.0 ** min(sum(memory["runs"]), 30))
+        reach *= NOISY_REACH if self.fitness.noisy else FIRST_REACH
+        return window(space, centre, reach * 2.0 ** min(sum(memory["runs"]), 30))
 
     def _fresh(self) -> Memory:
         combinations = self.space.combinations if isinstance(self.space, Rows) else math.inf

@@ -142,8 +142,8 @@ class Result:
 
     @property
     def extras(self) -> Record:
-        """The extras of the best genome's `Outcome`."""
-        return trials.extras_of_best(self.state)
+        """The extras of the best genome's `Outcome`; none for a front or a noisy fitness."""
+        return {} if self.search.fitness.noisy else trials.extras_of_best(self.state)
 
     def optima(self, count: int = 10, distance: float = 0.1) -> pd.DataFrame:
         """The best feasible rows of `trials` that have no better row nearby, best first.

@@ -42,7 +42,10 @@ def columns(state: State, search: Search) -> Columns:
         own["violation"] = np.where(np.isinf(whole.violation) & lost, np.nan, whole.violation)
         own |= _numbered("constraint", constraints)
     errors = [
-        note.get(ERROR, "not called: a cheap constraint is missed" if SPARED in note else "NaN")
+        note.get(
+            ERROR,
+            "not called: a cheap constraint is missed" if SPARED in note else "the value is NaN",
+        )
         if failed
         else None
         for note, failed in zip(notes, lost.tolist(), strict=True)

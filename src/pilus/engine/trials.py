@@ -11,9 +11,11 @@ import numpy as np
 from pilus.engine.population import Population
 from pilus.errors import AnswerError
 from pilus.numerics.arrays import Floats, Ints
+from pilus.numerics.jit import kernel
 
 NUMBERS_KEPT = 2**20
-LEAST_ROWS, MOST_ROWS = 100, 50_000
+USUAL_ROWS, MOST_ROWS = 2000, 50_000
+"""Long genomes get USUAL_ROWS, if those take no more than 8 times NUMBERS_KEPT."""
 NOTE_CHARACTERS = 2**25
 LOOSE_PARTS = 256
 ERROR, SPARED = "error", "spared"
@@ -106,7 +108,11 @@ class Trials:
         first, self.count = self.count, self.count + len(rows)
         if not self.room:
             numbers = 4 + sum(math.prod(array.shape[1:]) for array in batch.genes)
-            self.room = min(max(NUMBERS_KEPT // numbers, LEAST_ROWS), MOST_ROWS)
+            least = max(min(8 * NUMBERS_KEPT // numbers, USUAL_ROWS), 4)
+            most = USUAL_ROWS if batch.genes[0].dtype == object else MOST_ROWS
+            self.room = min(max(NUMBERS_KEPT // numbers, least), most)
+        if first >= self.room and not _any_better(batch.scores, batch.violation, rows, best_key):
+            return
         numbers_kept = np.arange(first, self.count)
         constraints = getattr(values, "constraints", None)
         if constraints is None:
@@ -166,3 +172,13 @@ class Trials:
             whole = whole.take(np.r_[: self.room, self.room + old : len(whole)])
         self.parts[first:] = [whole]
         self.merged = len(self.parts)
+
+
+@kernel(allocates=False)
+def _any_better(scores: Floats, violation: Floats, rows: Ints, key: tuple[float, float]) -> bool:
+    found = False
+    for row in rows:
+        found |= (violation[row] < key[0]) | (
+            (violation[row] == key[0]) & (scores[row, 0] < key[1])
+        )
+    return found and scores.shape[1] == 1

@@ -101,9 +101,11 @@ class Normal:
         }
 
     def adopt(self, state: Memory, covariance: Floats) -> None:
-        """Take on a full covariance of the genes, if it is sound."""
+        """Take on a covariance of the genes, if it is sound."""
         shape, factor = covariance / np.outer(self.half, self.half), np.zeros_like(covariance)
         variance = float(shape.diagonal().max())
+        if self.diagonal:
+            shape, factor = shape.diagonal()[None].copy(), factor[:1].copy()
         if variance > 0 and factorise(shape / variance, factor):
             state.update(scale=math.sqrt(variance), covariance=shape / variance, factor=factor)
 

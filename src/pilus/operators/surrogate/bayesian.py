@@ -186,7 +186,10 @@ def _merit(means: Floats, doubts: Floats, front: Floats) -> Floats:
     else:
         hoped = means[:, :objectives] - HOPE * doubts[:, :objectives]
         span = np.maximum(np.ptp(front, axis=0), 0.05)
-        lead = ((front[None] - hoped[:, None]) / span).max(axis=2).min(axis=1)
+        leads = np.full((len(hoped), len(front)), -np.inf)
+        for theirs, ours in zip((front / span).T, (hoped / span).T, strict=True):
+            np.maximum(leads, theirs - ours[:, None], out=leads)
+        lead = leads.min(axis=1)
         doubt = 0.1 * (doubts[:, :objectives] / span).mean(axis=1)
     z = lead / doubt
     near = np.log(z * ndtr(z) + np.exp(-0.5 * z * z) / math.sqrt(2 * math.pi))

@@ -29,7 +29,8 @@ FIRST_WIDTH, MOST_WIDTH = 0.25, 0.35
 """Standard deviations, as shares of a gene's range."""
 GUESS_UNITS = 1000
 """A unit of the coordinates, in first steps from a guess. No deviation grows past two units."""
-MOST_POINTS = 260
+QUADRATIC_GENES = 20
+"""The most genes for which a model holds enough points to fit a full quadratic."""
 LEAST_CALLS, CALLED_SHARE = 3, 0.14
 """Of a generation's offspring: the calls while the model is right, and their share while not."""
 EXACT, RIGHT, WRONG = 0.02, 0.5, 2.0
@@ -113,8 +114,9 @@ class GuidedCMA(FromTrials):
         size, tried = len(unit), dish.trials.scored()
         state = normal.blank(1 / GUESS_UNITS if space.guess else 2 * FIRST_WIDTH)
         informed = tried is not None and len(tried) > len(dish.members) + size
-        if tried and (self.start == "best" or (self.start == "centre" and informed)):
-            state["mean"] = tried.genes[0][tried.key().argmin(), normal.loci] / unit
+        if self.start == "best" or (self.start == "centre" and informed):
+            known = Population.joined([dish.members, tried] if tried else [dish.members])
+            state["mean"] = known.genes[0][known.key().argmin(), normal.loci] / unit
         elif space.guess:
             state["mean"] = space.guess.origin[normal.loci] / unit
         else:
@@ -196,8 +198,11 @@ def learned_covariance(dish: Dish) -> Floats | None:
     """That of the free genes, if the dish has run `GuidedCMA`."""
     if (memory := dish.memory.get(KEY)) is None:
         return None
-    shaped = memory["normal"]["factor"] * (memory["normal"]["scale"] * memory["unit"])
-    return np.asarray(np.einsum("ki,kj->ij", shaped, shaped))
+    shaped = memory["normal"]["factor"] * memory["normal"]["scale"]
+    covariance = np.einsum("ki,kj->ij", shaped, shaped)
+    if len(shaped) > QUADRATIC_GENES:  # its correlations are those of a partial model
+        covariance = np.diag(covariance.diagonal())
+    return np.asarray(covariance * np.outer(memory["unit"], memory["unit"]))
 
 
 def converged(dish: Dish) -> bool:
@@ -208,7 +213,9 @@ def converged(dish: Dish) -> bool:
 def _fitted(whole: Population, frame: _Frame, memory: Memory, fresh: int) -> _View | None:
     """A model of the run's trials that are nearest the mean; None if they all coincide."""
     state, size = memory["normal"], len(frame.unit)
-    wanted = min(int(0.65 * (size + 1) * (size + 2)) + 8, MOST_POINTS)
+    wanted = (
+        min(int(0.65 * (size + 1) * (size + 2)) + 8, 260) if size <= QUADRATIC_GENES else 3 * size
+    )
     first = max(memory["first"], len(whole) - 3 * wanted if memory["updates"] > 2 else 0)
     places = whole.genes[0][first:, frame.normal.loci] / frame.unit
     scores, violation = whole.scores[first:, 0], whole.violation[first:]

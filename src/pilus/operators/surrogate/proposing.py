@@ -12,6 +12,8 @@ from pilus.engine.population import Genes, Population, join
 
 CALLS = 8
 """A generation ends once it has made this many calls."""
+FRONT_CALLS = 4
+"""A front can gain in several places at once, so one fit of its model names this many genomes."""
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,7 @@ class FromTrials:
     horizon: int
 
     def __call__(self, dish: Dish) -> Population | None:
-        batch = dish.fitness.batch
+        batch = max(dish.fitness.batch, FRONT_CALLS if dish.fitness.objectives != 1 else 1)
         if dish.phase:
             late = dish.trials.count >= min(self.horizon, dish.trials.room)
             dish.settled = late or self.finished(dish)
