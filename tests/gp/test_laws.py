@@ -186,8 +186,8 @@ def test_several_targets_pass_laws_and_are_stored(tmp_path):
 
 
 def test_groups_share_a_form_and_get_their_own_constants(tmp_path):
-    rates = {"A": 0.31, "B": 0.77, "C": 1.4, "D": 0.12, "E": 0.55, "F": 2.0}
-    table = pd.DataFrame({"t": X[:, 0], "run": list(rates) * 25})
+    rates = {name: round(0.11 + 0.13 * k, 2) for k, name in enumerate("ABCDEFGHIJKLMNO")}
+    table = pd.DataFrame({"t": X[:, 0], "run": list(rates) * 10})
     table["y"] = 8.4 * np.exp(-table["run"].map(rates) * table["t"])
     result = gp.fit(table, "y", groups="run", seed=1, max_generations=20)
     assert result.model.formula == "8.4*exp(k1*t)"

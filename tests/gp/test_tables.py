@@ -9,7 +9,7 @@ from sklearn.metrics import log_loss
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from pilus import gp
+from pilus import InputError, gp
 from pilus.gp.data.dataset import load
 from pilus.gp.options import FitOptions
 
@@ -45,6 +45,14 @@ def test_a_stored_model_reads_categories_and_dates(tmp_path):
     new = {"x": [1, 1, 1], "kind": ["OAK", "elm", "yew"], "day": ["2025-02-20"] * 3}
     with pytest.warns(RuntimeWarning, match="unknown category: rows .from 0. 2"):
         np.testing.assert_allclose(gp.load_model(tmp_path).predict(new), [100.5, 93.5, np.nan])
+
+
+def test_dates_in_other_forms_are_read_unless_ambiguous():
+    for form in "%d/%m/%Y", "%m/%d/%Y", "%d %b %Y":
+        (rows,) = load(FitOptions({"d": FRAME["day"].dt.strftime(form), "y": FRAME["y"]}, "y"))
+        assert rows.train.x.ravel().tolist() == list(range(60))
+    with pytest.raises(InputError, match="day or the month first"):
+        load(FitOptions({"d": ["01/02/2024", "03/02/2024"], "y": [3, 7]}, "y"))
 
 
 def test_an_estimator_takes_such_a_frame():

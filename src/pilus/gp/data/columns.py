@@ -135,12 +135,15 @@ def numbers_of(table: Table | Columns, column: str) -> Floats:
     return values
 
 
-def moment_of(cell: str) -> float | None:
-    """An ISO date or time in seconds since 1970; None for any other text."""
+def moment_of(cell: str, form: str | None = None) -> float | None:
+    """A date in ISO's form or in that of `strptime`, as seconds since 1970; else None."""
     try:
-        moment = datetime.fromisoformat(cell + "-01" * (len(cell) == 7))
+        if form:
+            moment = datetime.strptime(cell, form)
+        else:
+            moment = datetime.fromisoformat(cell + "-01" * (len(cell) == 7))
     except ValueError:
-        return None
+        return moment_of(cell) if form else None
     return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
 
 

@@ -198,7 +198,13 @@ def load_model(path: str | os.PathLike[str]) -> Model:
         targets = tuple(record.get("targets", ()))
         texts = (*names, *targets, record["target"], record["time"] or "")
         for each in derived:
-            texts += each.name, each.column, each.origin or "", *(each.values or ())
+            texts += (
+                each.name,
+                each.column,
+                each.origin or "",
+                each.form or "",
+                *(each.values or ()),
+            )
             if not all(map(math.isfinite, dict(each.values or {}).values())):
                 raise ValueError(f"the values of {each.name} are not numbers")
         sound = all(isinstance(text, str) for text in texts) and len(lags) <= len(names)

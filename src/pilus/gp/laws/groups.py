@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from pilus.gp.laws.nodes import FIXED, FREE, KIND, STATE, TERM, VALUE, table_of,
 from pilus.gp.laws.problem import Law, Sample
 from pilus.numerics.arrays import Floats
 
-_FORMS, _STARTS = 5, 12
+_FORMS, _STARTS, _JUDGES = 5, 12, 12
 
 
 class Family(NamedTuple):
@@ -29,12 +30,20 @@ class Family(NamedTuple):
 
 @np.errstate(all="ignore")
 def best_family(laws: Sequence[Law], samples: Sequence[Sample]) -> Family:
-    """Of the laws that single groups gave, the one whose form suits all groups best."""
-    families = [_family(law, samples, loose) for law in laws for loose in (False, True)]
+    """Of the laws that single groups gave, the one whose form suits the first groups best."""
+    judges, grammar = samples[:_JUDGES], samples[0].grammar
+    families = []
+    for law, loose in product(laws, (False, True)):
+        tree = release(tree_of(rescaled(law.table, samples[0])), grammar.positive, loose)
+        families.append(_family(table_of(tree, grammar.macros), law.noise, judges))
     families = sorted((f for f in families if f.score < math.inf), key=lambda f: f.score)
-    if not families:
+    best = min((_shared(f, judges) for f in families[:_FORMS]), key=lambda f: f.score, default=None)
+    if best and samples[_JUDGES:]:
+        rest = _family(best.tables[0].copy(), best.noise, samples[_JUDGES:])
+        best = Family(best.tables + rest.tables, best.noise, rest.score)
+    if not best or best.score == math.inf:
         raise InputError("no formula that was found suits every group; give the search longer")
-    return min((_shared(family, samples) for family in families[:_FORMS]), key=lambda f: f.score)
+    return best
 
 
 def _scored(tables: list[Floats], noise: int, samples: Sequence[Sample]) -> Family:
@@ -53,11 +62,9 @@ def _scored(tables: list[Floats], noise: int, samples: Sequence[Sample]) -> Fami
     return Family(tables, noise, score if score == score else math.inf)
 
 
-def _family(law: Law, samples: Sequence[Sample], exponents: bool) -> Family:
-    """Fit the law to each group from the best of several starts."""
+def _family(start: Floats, noise: int, samples: Sequence[Sample]) -> Family:
+    """Fit a table's free numbers to each group, from the best of several starts."""
     grammar, rng = samples[0].grammar, np.random.default_rng(0)
-    tree = tree_of(rescaled(law.table, samples[0]))
-    start = table_of(release(tree, grammar.positive, exponents), grammar.macros)
     start[1:3, STATE] *= grammar.parts is None
     moving, tables = (start[:, STATE] == FREE) & (start[:, KIND] == TERM), list[Floats]()
     for sample in samples:
@@ -65,8 +72,8 @@ def _family(law: Law, samples: Sequence[Sample], exponents: bool) -> Family:
         for _ in range(_STARTS):
             trials.append(start.copy())
             trials[-1][moving, VALUE] *= np.exp(rng.normal(0, 0.5, moving.sum()))
-        tables.append(min(trials, key=lambda table: round(sample.settle(table, law.noise), 3)))
-    return _scored(tables, law.noise, samples)
+        tables.append(min(trials, key=lambda table: round(sample.settle(table, noise), 3)))
+    return _scored(tables, noise, samples)
 
 
 def _shared(family: Family, samples: Sequence[Sample]) -> Family:
