@@ -3,6 +3,11 @@
 (none)     whole-process time and memory beside STREME, three motifs each, up to 6,406 sequences
 usf1       the same on 21,390 sequences, on which STREME takes minutes
 accuracy   held-out AUC beside STREME's, and the nearest known motifs
+ten        ten planted JASPAR motifs in genomic windows, from 30% down to 2%, beside STREME
+small      the classic promoter sets, and planted small sets
+genomic    how often random genomic windows give a motif, with and without the genome
+known      `enrich`: its time, and its p-values where nothing is planted; and `known`'s names
+sites      `scan` beside MOODS, and why their counts differ
 scale      time and memory on 10,000 to 100,000 generated sequences of 200 bases
 null       how often random sequence gives a motif
 dnase      cross-validated AUC of an SVM on motif features, beside the baselines
@@ -10,8 +15,11 @@ evolution  with and without evolution, at equal time
 transfer   with and without gene transfer, at equal cost
 """
 
+import re
 import sys
 import tempfile
+import warnings
+from functools import cache
 from pathlib import Path
 
 from common import DATA, PILUS, header, peer, process, row, timed
@@ -19,15 +27,17 @@ from common import DATA, PILUS, header, peer, process, row, timed
 import numpy as np
 
 from pilus.formats.fasta import read_fasta
-from pilus.formats.motifs import parse_matrices
-from pilus.motif import discover
+from pilus.formats.motifs import parse_matrices, read_matrices
+from pilus.motif import discover, enrich, scan
 from pilus.motif.data.inputs import Reader
 from pilus.motif.examples import planted
-from pilus.motif.matrices.similarity import correlation
-from pilus.motif.matrices.weights import best_sites
+from pilus.motif.matrices.similarity import correlation, nearest
+from pilus.motif.matrices.weights import BIT, best_sites, log_odds, score_tails
 from pilus.motif.search.strings import MASKS, MIXES
 
 FOLDER = DATA / "motif"
+JASPAR = FOLDER / "jaspar2024_vertebrates.meme.gz"
+SHARES = 0.3, 0.2, 0.15, 0.1, 0.08, 0.06, 0.05, 0.04, 0.03, 0.02
 CHIP = "klf1", "ctcf", "oct4", "rest", "usf1"
 
 
@@ -42,8 +52,8 @@ def written(folder, pair):
     return paths
 
 
-def run_pilus(folder, test, control, seed=1):
-    command = [*PILUS, "motif", test, "--control", control, "--motifs", 3, "--seed", seed]
+def run_pilus(folder, test, control, seed=1, motifs=3):
+    command = [*PILUS, "motif", test, "--control", control, "--motifs", motifs, "--seed", seed]
     return process([*command, "--out", Path(folder) / "out", "--overwrite", "--no-report"])
 
 
@@ -93,8 +103,185 @@ def accuracy():
         tops = [discover(*training, motifs=3, seed=seed).motifs[0] for seed in range(1, 6)]
         ours = [auc(top.probabilities, *held) for top in tops]
         found = discover(*whole, motifs=3, seed=1, known=known).motifs
-        names = (f"{x.known.split()[1]} (r {x.correlation:.2f}, {x.width} wide)" for x in found)
+        names = (f"{x.known} (r {x.correlation:.2f}, {x.width} wide)" for x in found if x.known)
         row(name, np.mean(ours), min(ours), theirs, ", ".join(names))
+
+
+@cache
+def genome():
+    return read_fasta(FOLDER / "genome3mb.fa.xz").sequences[0]
+
+
+def starts(rng, count, length):
+    return length * rng.permutation(len(genome()) // length)[:count]
+
+
+def windows(rng, count, length):
+    return [genome()[at : at + length].upper() for at in starts(rng, count, length)]
+
+
+def plant(rng, texts, probabilities, share):
+    for k in rng.permutation(len(texts))[: round(share * len(texts))]:
+        codes = (rng.random((len(probabilities), 1)) > probabilities.cumsum(1)[:, :3]).sum(1)
+        site = "".join("ACGT"[x] for x in (codes if rng.random() < 0.5 else 3 - codes[::-1]))
+        at = rng.integers(len(texts[k]) - len(site) + 1)
+        texts[k] = texts[k][:at] + site + texts[k][at + len(site) :]
+
+
+def unlike_matrices(rng, count, least_bits):
+    library, chosen = read_matrices(JASPAR), []
+    for shares in (library[k].probabilities for k in rng.permutation(len(library))):
+        bits = (2 + (shares * np.log2(shares + 1e-9)).sum(1)).sum()
+        suits = len(chosen) < count and bits >= least_bits and len(shares) <= 24
+        if suits and all(correlation(shares, other) < 0.6 for other in chosen):
+            chosen.append(shares)
+    return chosen
+
+
+def recovered(truths, text):
+    """The planted motifs that a MEME text has at r >= 0.75; and its false or redundant ones."""
+    found = [matrix.probabilities for matrix in parse_matrices(text, "motifs")]
+    table = np.array([[correlation(x, truth) for truth in truths] for x in found])
+    right = len({scores.argmax() for scores in table if scores.max() >= 0.75})
+    return right, len(found) - right
+
+
+def ten(seeds=range(101, 111), with_streme=3):
+    """Seeds below 100 guided the method's constants."""
+    streme = peer("streme")
+    header("seed", "found", "false", "CPU s", "STREME found", "false", "CPU s")
+    for seed in seeds:
+        rng = np.random.default_rng(seed)
+        truths, texts = unlike_matrices(rng, 10, 12), windows(rng, 4000, 100)
+        pair = texts[:2000], texts[2000:]
+        for truth, share in zip(truths, SHARES, strict=True):
+            plant(rng, pair[0], truth, share)
+        with tempfile.TemporaryDirectory() as folder:
+            paths = written(folder, pair)
+            ours = run_pilus(folder, *paths, motifs=100)
+            cells = [*recovered(truths, Path(folder, "out/motifs.meme").read_text()), ours.cpu]
+            if streme and seed in seeds[:with_streme]:
+                theirs = run_streme(streme, *paths, 10)
+                cells += [*recovered(truths, theirs.output), theirs.cpu]
+        row(seed, *cells)
+
+
+def small(runs=10):
+    """A small set's answer does not depend on the seed, so each planted set is a new one."""
+    header("set", "motifs", "CPU s")
+    for name in "crp", "met", "ino", "pho":
+        with tempfile.TemporaryDirectory() as folder:
+            line = FOLDER / "small" / f"{name}.fa", "--out", Path(folder, "out"), "--no-report"
+            ours = process([*PILUS, "motif", *line])
+        row(name, " ".join(re.findall(r"^motif_\d+  (\w+)", ours.output, re.MULTILINE)), ours.cpu)
+    header("sequences", "bases", "least bits", f"of {runs} at r >= 0.8", "most CPU s")
+    for count, length, bits in (5, 100, 22), (18, 105, 14), (20, 1000, 18), (50, 500, 14):
+        found, seconds = 0, []
+        for seed in range(runs):
+            rng = np.random.default_rng([count, seed])
+            (truth,), texts = unlike_matrices(rng, 1, bits), windows(rng, count, length)
+            plant(rng, texts, truth, 1.0)
+            result, spent = timed(discover, texts, seed=seed)
+            found += any(correlation(truth, x.probabilities) >= 0.8 for x in result.motifs[:1])
+            seconds.append(spent)
+        row(count, length, bits, found, max(seconds))
+
+
+def intervals(folder, rng, count, length):
+    """A BED file of random windows, and the genome."""
+    bed, fasta = Path(folder, "windows.bed"), Path(folder, "genome.fa")
+    bed.write_text("".join(f"chr1\t{x}\t{x + length}\n" for x in starts(rng, count, length)))
+    fasta.write_text(f">chr1\n{genome()}\n")
+    return bed, fasta
+
+
+def genomic(runs=100, shapes=((3000, 200), (18, 105), (12, 1000), (12_000, 200))):
+    header("windows", "bases", "runs", "that report a motif: sequences alone", "with the genome")
+    for count, length in shapes:
+        alone = drawn = 0
+        seeds = range(1000, 1000 + (runs if count < 10_000 else runs // 10))
+        for seed in seeds:
+            rng = np.random.default_rng(seed)
+            alone += bool(discover(windows(rng, count, length), seed=seed).motifs)
+            if count < 10_000:  # more would leave no room for a control
+                with tempfile.TemporaryDirectory() as folder:
+                    bed, fasta = intervals(folder, rng, count, length)
+                    drawn += bool(discover(bed, genome=fasta, seed=seed).motifs)
+        row(count, length, len(seeds), alone, drawn if count < 10_000 else "")
+
+
+def known(runs=10):
+    pair = planted(20_000, 200, {"RTGASTCAY": 0.1}, gc=0.42), planted(20_000, 200, gc=0.42, seed=1)
+    header("879 matrices on 20,000 x 200, against", "CPU s", "MB")
+    with tempfile.TemporaryDirectory() as folder:
+        test, control = written(folder, pair)
+        for name, more in ("a control", ["--control", control]), ("shuffles", []):
+            line = JASPAR, test, *more, "--out", Path(folder, name), "--no-report"
+            ours = process([*PILUS, "motif", "enrich", *line])
+            row(name, ours.cpu, ours.megabytes)
+        levels, p_values = (0.001, 0.01, 0.05, 0.5), {}
+        header(
+            "3,000 windows, against", *(f"p < {x}" for x in levels), f"of {runs} with a q <= .05"
+        )
+        for seed in range(runs):
+            rng = np.random.default_rng(seed)
+            texts, (bed, fasta) = windows(rng, 6000, 200), intervals(folder, rng, 3000, 200)
+            for name, found in (
+                ("other windows", enrich(JASPAR, texts[:3000], texts[3000:])),
+                ("the genome", enrich(JASPAR, bed, genome=fasta)),
+                ("shuffles", enrich(JASPAR, texts[:3000])),
+            ):
+                p_values.setdefault(name, []).append(found.table[["p_value", "q_value"]])
+    for name, tables in p_values.items():
+        ps, qs = np.array(tables).T
+        row(name, *((ps < x).mean() for x in levels), (qs <= 0.05).any(axis=0).sum())
+    library, rng = read_matrices(JASPAR), np.random.default_rng(0)
+    some = [library[k].probabilities for k in rng.permutation(len(library))[:100]]
+    sampled = [rng.multinomial(50, x / x.sum(1, keepdims=True)) / 50 for x in some]
+    scrambled = [rng.permuted(x, axis=1) for x in sampled]
+    header("100 JASPAR matrices", "that `known` names")
+    for name, queries in ("50 sites of each", sampled), ("with their bases scrambled", scrambled):
+        row(name, sum(nearest(x, library, True) is not None for x in queries))
+
+
+def sites(p_value=1e-4):
+    """MOODS is given the same motifs, an even background and its own usual pseudocount."""
+    from MOODS import scan as scanning
+    from MOODS import tools
+
+    library, text, even = read_matrices(JASPAR), genome().upper(), [0.25] * 4
+
+    def scanner_of(matrices, thresholds=None):
+        thresholds = thresholds or [tools.threshold_from_p(x, even, p_value) for x in matrices]
+        scanner = scanning.Scanner(7)
+        scanner.set_motifs(
+            [*matrices, *map(tools.reverse_complement, matrices)], even, thresholds * 2
+        )
+        return scanner
+
+    def places(hits, motifs):
+        return sum(len({x.pos for x in hits[k] + hits[k + len(library)]}) for k in motifs)
+
+    warnings.simplefilter("ignore")
+    scan(JASPAR, [text[:1000]])
+    found, seconds = timed(scan, JASPAR, [text], p_value=p_value, background="uniform")
+    counts = [x.probabilities * x.sites for x in library]
+    scanner, preparing = timed(
+        scanner_of, [tools.log_odds(x.T.tolist(), even, 0.01) for x in counts]
+    )
+    hits, scanning_seconds = timed(scanner.scan, text)
+    header("879 matrices on 3 Mb", "sites", "CPU s")
+    row("Pilus, from the file to a DataFrame", len(found), seconds)
+    row("MOODS, with its thresholds and tables", sum(map(len, hits)), preparing + scanning_seconds)
+    row("MOODS, its scan alone", "", scanning_seconds)
+    row("MOODS, a window on both strands counted once", places(hits, range(len(library))), "")
+    weights = [log_odds(x, np.array(even)) for x in counts]
+    tails = [score_tails(x, np.array(even)) for x in weights]
+    able = [k for k, (_, tail) in enumerate(tails) if tail[-1] <= p_value]
+    row("less the motifs too short for the p-value", places(hits, able), "")
+    cuts = [(least + np.count_nonzero(tail > p_value) - 0.5) / BIT for least, tail in tails]
+    hits = scanner_of([(x.T / BIT).tolist() for x in weights], cuts).scan(text)
+    row("with Pilus's weights and thresholds", places(hits, able), "")
 
 
 def scale():
@@ -205,7 +392,22 @@ def transfer():
     contest({"with transfer": {"transfer": True}, "without": {"transfer": False}}, 100)
 
 
-TABLES = {table.__name__: table for table in (accuracy, scale, null, dnase, evolution, transfer)}
+TABLES = {
+    table.__name__: table
+    for table in (
+        accuracy,
+        ten,
+        small,
+        genomic,
+        known,
+        sites,
+        scale,
+        null,
+        dnase,
+        evolution,
+        transfer,
+    )
+}
 TABLES["usf1"] = lambda: speed([("usf1", None)])
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ from pilus.numerics.jit import kernel
 
 TEST, CONTROL, SHUFFLED = range(3)
 GROUPS = 3
+THIN_BASES = 200_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +37,15 @@ class Contrast:
     def windows(self, width: int) -> Ints:
         """For each of the rows, how many windows hold only known bases."""
         return self.bases.windows(width)[self.rows]
+
+    @cached_property
+    def thinned(self) -> Contrast:
+        """Every so many of the rows, so that a group has about THIN_BASES at most."""
+        kept = np.zeros(len(self.rows), np.bool_)
+        for group in range(GROUPS):
+            members = np.flatnonzero(self.groups == group)
+            kept[members[:: 1 + self.bases.lengths[self.rows[members]].sum() // THIN_BASES]] = True
+        return self.where(kept)
 
     @cached_property
     def masses(self) -> Floats:

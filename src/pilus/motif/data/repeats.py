@@ -87,7 +87,8 @@ def without_simple_repeats(bases: Bases, both: bool) -> tuple[Bases, dict[str, f
         strands = (units, 3 - units[:, ::-1])[: 1 + both]
         numbers = np.hstack([x[:, turns] @ 10 ** np.arange(period)[::-1] for x in strands])
         for number, row in zip(numbers.min(axis=1).tolist(), rows.tolist(), strict=True):
-            holders[f"{number:0{period}}"].add(row)
+            unit = f"{number:0{period}}"
+            holders[unit[: (unit * 2).index(unit, 1)]].add(row)
         _mask(codes, spans)
     spelling = str.maketrans("0123", "ACGT")
     shares = {unit.translate(spelling): len(rows) / len(bases) for unit, rows in holders.items()}

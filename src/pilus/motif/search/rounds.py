@@ -31,17 +31,17 @@ from pilus.operators.genetic.selection import Rank, Select
 from pilus.operators.genetic.survival import Evaluate, SteadyState
 from pilus.operators.transfer.transduction import Transduction
 
-FAILURES = 3
-MOST_FAILURES = 6
-PROMISING = 12.0
-"""FAILURES rounds in a row without a motif end the run, unless the last scored PROMISING nats
-in the search, which chance seldom does. Then it goes on, up to MOST_FAILURES."""
+FAILURES = 6
+"""The failures in a row that end a run, even if it has candidates left."""
 
 WEAK = 40.0
 """If the strings' best matrix scores fewer nats, a rare motif may be better."""
 
-SURE = 14.0
-"""A rare motif that scores so much is tested in its turn, with no new search."""
+SURE, HOPEFUL = 14.0, 7.0
+"""A waiting matrix is tested with no new search if it scores SURE; after a failure, HOPEFUL.
+
+A failure erases little, so a new search would find the same. If none is HOPEFUL, and the one
+that failed was not SURE, the run ends."""
 
 _LETTER_COST = np.where(np.arange(16) == ANY, 0.1, 1.0) * (np.arange(16) > 0)
 
@@ -143,7 +143,7 @@ class Rounds:
 
     def search(self, memory: Memory) -> Search | None:
         found = memory.get("found", [])
-        if self._is_done(found):
+        if self._is_done(memory):
             return None
         space, this = Strings(self.rules.longest), self._round(found)
         if "winner" in memory:
@@ -169,12 +169,17 @@ class Rounds:
     def absorb(self, memory: Memory, dishes: Sequence[Dish], reason: str) -> None:
         this = self._round(memory.setdefault("found", []))
         if "rare" in dishes[0].memory:
-            rare, winner = dishes[0].memory["rare"], memory.pop("winner", None)
-            if rare and rare[0]["score"] >= (SURE if winner is None else winner["score"]):
-                winner, *rare = rare
-            memory["waiting"] = [matrix for matrix in rare if matrix["score"] >= SURE]
-            if winner is not None:
-                self._end_round(memory, winner)
+            matrices, least = dishes[0].memory["rare"], SURE
+            if "winner" in memory:
+                matrices, least = [memory.pop("winner") | {"likelihood": 0.0}, *matrices], -np.inf
+            elif self._failures(memory["found"]):
+                least = HOPEFUL
+            matrices = sorted(matrices, key=lambda matrix: -matrix["score"])
+            if matrices[0]["score"] >= least:
+                self._end_round(memory, matrices.pop(0))
+                memory["waiting"] = [matrix for matrix in matrices if matrix["score"] >= HOPEFUL]
+            else:
+                memory["waiting"] = []
         elif "seeds" in dishes[0].memory:
             seeds = np.concatenate([*memory.pop("inherited", ()), dishes[0].memory["seeds"]])
             memory["seeds"] = seeds[: this.population]
@@ -223,19 +228,21 @@ class Rounds:
 
     def _conclude(self, found: list[Memory], winner: Memory) -> Memory:
         motif = self._round(found).conclude(winner["counts"], self.rules.sided)
-        motif["promise"] = winner["score"]
+        motif["strong"] = bool(winner["score"] >= SURE)
         if math.isnan(motif["log_p"]):  # to a classifier, a variant is one more feature
             return motif
         return self.rules.placed(motif, found, self.sample.both)
 
-    def _is_done(self, found: list[Memory]) -> bool:
-        verdicts = judged(found, self.rules.alpha)
-        if self.rules.are_met(found):
+    def _failures(self, found: list[Memory]) -> int:
+        """Those since the last matrix that passed."""
+        verdicts = reversed(judged(found, self.rules.alpha))
+        return len(list(takewhile(itemgetter("fails"), verdicts)))
+
+    def _is_done(self, memory: Memory) -> bool:
+        failures = self._failures(found := memory.get("found", []))
+        if self.rules.are_met(found) or failures >= FAILURES:
             return True
-        failures = len(list(takewhile(lambda motif: motif["fails"], reversed(verdicts))))
-        return failures >= MOST_FAILURES or (
-            failures >= FAILURES and found[-1].get("promise", 0.0) < PROMISING
-        )
+        return bool(failures and not found[-1].get("strong", True) and not memory.get("waiting"))
 
     def _round(self, found: list[Memory]) -> Round:
         latest = self._latest

@@ -31,6 +31,8 @@ def best_words(
     contrast: Contrast, longest: int, count: int, shape: Shape, _: object
 ) -> list[Array]:
     """A shape's share of `count` seeds, as strings; and their excess in the test set."""
+    if shape.gap:  # these are many, and their short words need no large set
+        contrast = contrast.thinned
     bases, sizes, (left, gap, right) = contrast.bases, contrast.sizes, shape
     scale = sizes[TEST] * contrast.stretch / np.maximum(sizes, 1)
     letters = left + right
