@@ -76,7 +76,7 @@ class Pool:
                 matches, met = _pairs(ours[waiting, :3] // cell, theirs[free, :3] // cell)
                 taken += free[matches].tolist()
                 waiting, free = np.delete(waiting, met), np.delete(free, matches)
-            if chosen and len(waiting) > 0.02 * len(rows):
+            if chosen and len(waiting) > 1 + 0.03 * len(rows):
                 break
             chosen += taken
             if len(chosen) >= 10 * WANTED:

@@ -10,8 +10,9 @@ from pilus.motif.data.contrast import CONTROL, SHUFFLED, TEST, Contrast
 from pilus.motif.matrices.weights import BIT, NO_MATCH, Best, best_sites
 from pilus.numerics.arrays import Flags, Floats, Ints
 
-GENOMIC_ODDS = 1.7
-"""How many times more often than its shuffles ordinary DNA may hold a word."""
+GENOMIC_ODDS, GENOMIC_BASES = 1.7, 1_000_000
+"""How many times more often than its shuffles ordinary DNA may hold a word. A set of fewer bases
+needs less of this allowance, since so slight an excess seldom shows in it."""
 
 SPARSE = 0.25
 DOUBT = 4 * BIT
@@ -48,7 +49,8 @@ def _log_p(training: Contrast, held: Contrast, weights: Ints, threshold: int) ->
     hit = best.scores >= threshold
     if not (best.scores[held.groups == TEST] > NO_MATCH).any():
         return 0.0
-    margin = 0.0 if held.sizes[CONTROL] else math.log(GENOMIC_ODDS)
+    size = training.bases.known[training.rows[training.groups == TEST]].sum() / GENOMIC_BASES
+    margin = 0.0 if held.sizes[CONTROL] else math.log(GENOMIC_ODDS) * min(size, 1) ** 0.2
     log_p = _log_p_against(SHUFFLED, held, best.scores - threshold, margin)
     if not held.sizes[CONTROL]:
         return log_p

@@ -111,11 +111,14 @@ class Round:
 
         If it may be `sided`, and lies on one strand only, it is refined on that strand.
         """
-        log_p = math.nan
-        if len(self.held.rows):
-            trained = fit(self.training, counts, self.longest)
-            log_p = log_p_value(self.training, self.held, trained.weights, trained.threshold)
-        whole = self.whole
+        log_p, training, held, whole = math.nan, self.training, self.held, self.whole
+        if len(held.rows):
+            trained = fit(training, counts, self.longest)
+            if sided and (strand := only_strand(training, trained.weights, trained.threshold)):
+                training, held, whole = (replace(x, both=False) for x in (training, held, whole))
+                counts = polished(training, counts[::strand, ::strand], self.longest, 3).counts
+                trained, sided = fit(training, counts, self.longest), False
+            log_p = log_p_value(training, held, trained.weights, trained.threshold)
         final = polished(whole, counts, self.longest, 3)
         if sided and (strand := only_strand(whole, final.weights, final.threshold)):
             whole = replace(whole, both=False)
