@@ -86,12 +86,14 @@ def judged(found: list[Memory], alpha: float) -> list[Memory]:
     """The matrices in the order found, each with a corrected "log_p" and whether it "fails".
 
     After f failures a p-value is multiplied by (f + 2)(f + 3) / 2: by 3, 6, 10 and so on. The
-    inverses of those sum to 1, so the chance that any false motif passes is at most alpha,
-    however long the run goes on.
+    inverses of those sum to 1, so where there is no motif the chance of reporting any is at most
+    alpha, however long the run goes on. After r motifs the factor is divided by r + 1, down to 1,
+    which holds the expected share of false motifs to alpha (the rule known as LOND).
     """
-    verdicts, failures = [], 0
+    verdicts: list[Memory] = []
+    failures = 0
     for motif in found:
-        factor = (failures + 2) * (failures + 3) / 2
+        factor = max((failures + 2) * (failures + 3) / 2 / (1 + sum(map(is_reported, verdicts))), 1)
         log_p = float(np.minimum(motif["log_p"] + math.log(factor), 0.0))
         fails = log_p > math.log(alpha)
         verdicts.append(
