@@ -12,11 +12,11 @@ from pilus.motif.likelihood.text import Background
 from pilus.motif.matrices.similarity import ALIKE, correlation
 from pilus.motif.search.refine import polished
 from pilus.motif.search.strings import ANY
-from pilus.motif.search.verdicts import probabilities_of
+from pilus.motif.search.verdicts import is_repeat, probabilities_of
 from pilus.numerics.arrays import Array
 
-SEEDS = 100
-MATRICES = 8
+SEEDS = 200
+MATRICES = 12
 BASES = 300_000
 """Only so many bases are searched, those of the strongest peaks if they have scores."""
 
@@ -36,7 +36,9 @@ def rare_matrices(training: Contrast, longest: int, words: Array, _: Memory) -> 
     for model in search(bases, background, seeds):
         matrix = {"counts": model.filled(training.background), "likelihood": model.score}
         shares = probabilities_of(matrix)
-        if all(correlation(shares, probabilities_of(x), both) < ALIKE for x in found):
+        if not is_repeat(shares) and all(
+            correlation(shares, probabilities_of(x), both) < ALIKE for x in found
+        ):
             found.append(matrix)
             if len(found) == MATRICES:
                 break

@@ -165,12 +165,14 @@ class Cull:
 def _posteriors(contrast: Contrast, best: Best, windows: Ints, hits: Floats) -> Floats:
     """The chance that each sequence's best window is a true site.
 
-    The prior share of sequences with a site is the test set's largest excess at any threshold.
+    The prior share of sequences with a site is the test set's largest excess at any threshold,
+    which must stand out from the noise, or a rare motif would be blurred with chance windows.
     That misses the sites below the threshold, so its odds are doubled.
     """
     rates = hits / np.maximum(contrast.masses, 1e-9)
     chance = (1 - np.maximum(1 - rates[:, 1:], 0) ** contrast.stretch[1:]).max(axis=1)
-    at = int((rates[:, TEST] - chance).argmax())
+    noise = 3 * np.sqrt(chance * np.abs(1 - chance) * 2 / contrast.masses[TEST])
+    at = int((rates[:, TEST] - chance - noise).argmax())
     bound = min(max((rates[at, TEST] - chance[at]) / (1.001 - chance[at]), 1e-3), 0.9)
     prior = 2 * bound / (1 - bound) / ((1 + contrast.both) * np.maximum(windows, 1))
     odds = prior * contrast.emphasis * np.exp2(np.clip(best.scores / BIT, -60, 60))

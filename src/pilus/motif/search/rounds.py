@@ -37,7 +37,7 @@ FAILURES = 6
 WEAK = 40.0
 """If the strings' best matrix scores fewer nats, a rare motif may be better."""
 
-SURE, HOPEFUL = 14.0, 7.0
+SURE, HOPEFUL = 14.0, 5.0
 """A waiting matrix is tested with no new search if it scores SURE; after a failure, HOPEFUL.
 
 A failure erases little, so a new search would find the same. If none is HOPEFUL, and the one
