@@ -28,7 +28,7 @@ def test_planted_motifs_come_out_whole_trimmed_and_in_order():
     result = discover(test, seed=1)
     assert found(result) == either(long, SPACED, WORD)
     assert [x.log10_p for x in result.motifs] == sorted(x.log10_p for x in result.motifs)
-    assert len(result.rejected) == 3
+    assert min(motif.p_value for motif in result.rejected) > 0.05
 
 
 @pytest.mark.parametrize("method", ["significance", "contrast", "tutorial"])
