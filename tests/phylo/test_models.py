@@ -156,6 +156,15 @@ def test_sparse_partials_follow_the_exact_likelihood():
     assert np.ptp(offsets) < 0.05
 
 
+def test_a_model_fitted_on_condensed_patterns_is_the_exact_fit(monkeypatch):
+    rows, true = outbreak(80, 10_000, 4, 2.0)
+    quick = infer(rows, tree=true, score=True, model="GTR+G4", alrt=False)
+    assert mounted(rows, true)[0].differences
+    monkeypatch.setattr("pilus.phylo.likelihood.layout.LEAST_SPARSE_TIPS", 100)
+    exact = infer(rows, tree=true, score=True, model="GTR+G4", alrt=False)
+    assert quick.fitness == pytest.approx(exact.fitness, abs=0.05)
+
+
 def test_an_outbreak_gets_the_dense_searchs_score_and_no_support_without_length(monkeypatch):
     rows = outbreak(50, 10_000, 3)[0]
     result = infer(rows, model="HKY+I", seed=1)

@@ -29,7 +29,7 @@ from pilus.phylo.search.merging import merge_partitions
 from pilus.phylo.search.parsimony import hasty_tree, parsimony_stretch
 from pilus.phylo.search.selection import PRECISION, ModelFit, choose_models, take_best
 from pilus.phylo.search.space import Trees, genes_of
-from pilus.phylo.search.steps import Climb, Fit, constrain, set_trial, take_member
+from pilus.phylo.search.steps import Fit, constrain, set_trial, take_member
 from pilus.phylo.summary import group_name
 from pilus.phylo.support import ultrafast
 from pilus.phylo.support.bootstrap import replicate
@@ -76,7 +76,7 @@ class Stages:
         match self.due(memory):
             case "model":
                 first = self._parsimony(1, self._try) if not tree else partial(set_trial, tree=tree)
-                climb = [] if self.options.score else [Fit(evolve.ROUGH), Climb()]
+                climb = [] if self.options.score else [Fit(evolve.ROUGH), evolve.FIRST_CLIMB]
                 fits: list[Step] = [Fit(5 * PRECISION, lengths), partial(choose_models, lengths)]
                 if self.options.merge:
                     fits += [partial(merge_partitions, lengths), partial(choose_models, lengths)]
@@ -232,8 +232,10 @@ class Stages:
                 evolve.opening(),
                 evolve.generation(options.transfer, options.ufboot > 0),
             )
-            stall = options.stall or (SPARSE_STALL if self.likelihood.differences else STALL)
-            until = Stops(max_generations=0) if options.fast else Stops(patience=stall)
+            stall = SPARSE_STALL if self.likelihood.differences else STALL
+            until = Stops(patience=options.stall or stall)
+            if options.fast:
+                opening, until = evolve.quick(options.transfer), Stops(max_generations=0)
             meeting = Transduction(donor="each-max", topology="ring", every=MEETING_GAP)
         else:
             steps, until = list(gaml.STEPS), Stops(patience=options.stall or gaml.STALL)

@@ -110,7 +110,10 @@ def compress(codes: Array, constant_sites: Sequence[int] = ()) -> Patterns:
     used = np.unique(letter_table(states == 20))[1:]
     letters = np.zeros(len(used))
     _count_letters(distinct, weights, used, letters)
-    counts = _shared_out(state_flags(used[:-1], states), letters[:-1])
+    # A row with no letter at all does not count, but such a column does.
+    rows = (distinct != anything).any(axis=1).sum()
+    letters[-1] = rows * repeats.sum() - letters[:-1].sum()
+    counts = _shared_out(state_flags(used, states), letters)
     return Patterns(distinct, weights, np.bitwise_and.reduce(distinct), counts, first)
 
 
@@ -145,9 +148,9 @@ def _count_letters(codes: Array, weights: Floats, used: Array, counts: Floats) -
 
 
 def _shared_out(flags: Floats, letters: Floats) -> Floats:
-    """Count states, sharing each ambiguous letter out in proportion to the counts."""
+    """Count states as IQ-TREE does, in eight rounds that share ambiguous letters and gaps out."""
     counts = np.ones(flags.shape[1])
-    for _ in range(20):
-        shares = flags * frequencies_of(counts)
+    for _ in range(8):
+        shares = flags * (counts + 1e-300)
         counts = (shares * (letters / shares.sum(axis=1))[:, None]).sum(axis=0)
     return counts

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -11,7 +12,8 @@ from pilus.engine.protocols import Memory
 from pilus.numerics.arrays import Floats
 from pilus.phylo.data.topology import Tree
 from pilus.phylo.likelihood.fitness import Likelihood
-from pilus.phylo.likelihood.sweep import joins_of
+from pilus.phylo.likelihood.partition import PartitionLikelihood
+from pilus.phylo.likelihood.sweep import Joins, joins_of
 from pilus.phylo.models.parameters import COUNT, INVARIANT, LOWER, SPEED, UPPER
 
 MOST_STEPS, LONGEST_STEP = 200, 1.5
@@ -33,7 +35,7 @@ class Descent:
 
     def cost(self, row: Floats) -> float:
         """That of a step."""
-        return sum(self.likelihood.parts[k].cost(row) for k in self.members)
+        return sum(part.cost(row) for part, _, _ in self._parts)
 
     def step(self, state: Memory, precision: float) -> bool:
         """Try one more point, and say whether less than `precision` is left to gain."""
@@ -79,13 +81,30 @@ class Descent:
             state.update(gain=0.0, trust=0.4 * float(abs(step).max()))
 
     def _gradient(self, row: Floats) -> tuple[float, Floats]:
-        weights = self.likelihood.patterns.weights if self.weights is None else self.weights
         value, slopes = 0.0, np.zeros(COUNT)
-        for part in (self.likelihood.parts[k] for k in self.members):
-            joins = joins_of(self.tree.links, self.tree.lengths, part.present)
-            own = part.gradient(row, joins, weights[part.columns])
+        for part, joins, weights in self._parts:
+            own = part.gradient(row, joins, weights)
             value, slopes = value + own[0], slopes + own[1]
         return value, slopes
+
+    @cached_property
+    def _parts(self) -> list[tuple[PartitionLikelihood, Joins, Floats]]:
+        found = [self.likelihood.for_fitting(k, self.tree, self.weights) for k in self.members]
+        return [(part, joins_of(*self.tree[:2], part.present), weights) for part, weights in found]
+
+    @cached_property
+    def offset(self) -> float:
+        """What a value lacks of the log-likelihood, if the partitions are condensed."""
+        if not self.likelihood.differences:
+            return 0.0
+        values, offset = (
+            self.likelihood.by_pattern(self.tree) * self.likelihood.patterns.weights,
+            0.0,
+        )
+        for k, (part, joins, weights) in zip(self.members, self._parts, strict=True):
+            offset += values[self.likelihood.parts[k].columns].sum()
+            offset -= part.score(self.tree.parameters[k], joins, weights).value
+        return float(offset)
 
 
 def _moved(row: Floats, change: Floats) -> tuple[Floats, Floats]:

@@ -17,6 +17,7 @@ from pilus.phylo.data.patterns import Partition, side_by_side
 from pilus.phylo.data.topology import Tree
 from pilus.phylo.likelihood import layout
 from pilus.phylo.likelihood.branches import fit_branch, mount
+from pilus.phylo.likelihood.condensed import condensed
 from pilus.phylo.likelihood.partition import PartitionLikelihood
 from pilus.phylo.likelihood.sweep import joins_of
 from pilus.phylo.likelihood.workspace import WEIGHT, WIDTH, Workspace
@@ -29,13 +30,14 @@ _CALL, _SPARSE_PARTIAL = 10_000, 10_000
 
 
 class _Cache(threading.local):
-    """A thread's workspace with what it was last given, and its last sweep."""
+    """A thread's workspace with what it was last given, and its last sweep and condensing."""
 
     workspace: Workspace | None = None
     rates: tuple[int, ...] = ()
     weights: Floats | None = None
     model = b""
     swept: tuple[bytes, Floats, Floats] | None = None
+    condensed: tuple[bytes, dict[int, PartitionLikelihood]] = b"", {}
 
 
 class Likelihood(Fitness):
@@ -145,6 +147,24 @@ class Likelihood(Fitness):
             workspace.facing[:], cache.model = -1, model
         mount(workspace, tree.links, tree.lengths)
         return workspace
+
+    def for_fitting(
+        self, k: int, tree: Tree, weights: Floats | None
+    ) -> tuple[PartitionLikelihood, Floats]:
+        """The partition that a model is fitted on, with its weights.
+
+        For near-identical rows it is condensed, which adds a constant to its log-likelihood.
+        """
+        part, cache = self.parts[k], self._cache
+        weights = self.patterns.weights if weights is None else weights
+        if not self.differences:
+            return part, weights[part.columns]
+        if cache.condensed[0] != (key := tree.links.tobytes() + weights.tobytes()):
+            cache.condensed = key, {}
+        if k not in (known := cache.condensed[1]):
+            joins = joins_of(tree.links, tree.lengths, part.present)
+            known[k] = condensed(part, joins, weights[part.columns])
+        return known[k], known[k].padded.weights
 
     def release(self) -> None:
         """Free the workspaces."""

@@ -81,6 +81,8 @@ def fit_stretch(
         if state["turn"] == len(groups):
             if lengths:
                 level_speeds(likelihood, tree)
+            if likelihood.differences:  # those values were of condensed partitions
+                state["value"] = likelihood.of(tree, weights)
             gain, rounds = state["value"] - state.get("before", -np.inf), state.get("rounds", 0) + 1
             if gain < precision or rounds == MOST_ROUNDS or not lengths:
                 state.clear()

@@ -18,9 +18,9 @@ WIDTH = 8
 
 load, spread, full = makers(WIDTH)
 
-SHORTEST, LONGEST = 1e-8, 100.0
+SHORTEST, LONGEST = 1e-9, 100.0
 """The limits of a branch's length, in substitutions a site."""
-NO_LENGTH = 1e-7
+NO_LENGTH = 2e-8
 """A shorter branch counts as absent: the nodes at its ends are one."""
 
 TABLE, CENTRE, KEPT_SLOTS, TRAIL = -2, -1, 0, 3

@@ -34,11 +34,15 @@ from pilus.phylo.search.steps import (
     weights_of,
 )
 
-MOST_MET = 25
+MOST_MET, DONORS = 25, 4
 SIGNIFICANT = 0.1
 """The gain in log-likelihood that counts as progress."""
 ROUGH, FINE = 5.0, 0.05
 """The precisions of a fit before a climb, and after one."""
+
+
+FIRST_CLIMB = Climb(margin=40.0)
+"""It also fits places that look poor, some of which gain once their lengths have changed."""
 
 
 class Challenger(IntEnum):
@@ -51,7 +55,13 @@ class Challenger(IntEnum):
 
 def opening() -> list[Step]:
     """Generation 0: the start tree climbs, and becomes the resident."""
-    return [take_member, Fit(ROUGH), Climb(), Fit(FINE), adopt]
+    return [take_member, Fit(ROUGH), FIRST_CLIMB, Fit(FINE), adopt]
+
+
+def quick(transfer: bool) -> list[Step]:
+    """A single climb, which then takes what clades it can use from some more parsimony trees."""
+    gift: list[Step] = [Parsimony(), Smooth(), Merge(True), _CLIMB_ON, adopt]
+    return [take_member, Fit(ROUGH), FIRST_CLIMB, Fit(ROUGH), adopt, *gift * (DONORS * transfer)]
 
 
 def generation(transfer: bool, remember: bool) -> list[Step]:
@@ -122,9 +132,11 @@ class Merge(TreeStep):
         return True
 
 
+_CLIMB_ON = When(lambda dish: "agenda" in dish.memory, Climb())
+
+
 def _merging(transfer: bool) -> list[Step]:
-    climb = When(lambda dish: "agenda" in dish.memory, Climb())
-    return [Merge(transfer), climb, When(lambda dish: dish.memory["refit"], Fit(FINE)), adopt]
+    return [Merge(transfer), _CLIMB_ON, When(lambda dish: dish.memory["refit"], Fit(FINE)), adopt]
 
 
 def _is(kind: Challenger) -> Callable[[Dish], bool]:

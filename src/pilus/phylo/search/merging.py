@@ -96,7 +96,7 @@ def _fit_pair(
         row = with_frequencies(likelihood, members, tree.parameters[pair[len(fits)][0][0]])
         state = memory.setdefault("descent", {"row": row})
         done, work = descent.step(state, PRECISION), work - descent.cost(row)
-        fit = judged(likelihood, members, state["row"], state["value"])
+        fit = judged(likelihood, members, state["row"], state["value"] + descent.offset)
         if done or is_hopeless(state, fit.bic - apart):
             fits.append(list(fit))
             del memory["descent"]

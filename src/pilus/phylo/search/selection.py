@@ -126,7 +126,7 @@ def _choose(
             if fits:
                 worth = _worth_trying(part.models, tried, math.log(likelihood.patterns.sites))
                 if not (model := next((x for x in worth if x not in tried), None)):
-                    alone = lengths and len(likelihood.parts) == 1
+                    alone = lengths and len(likelihood.parts) == 1 and not likelihood.differences
                     return memory if not alone or _refit(likelihood, tree, memory) else None
                 row = _start(model, tried, counted(likelihood, members), part.variable / part.sites)
             elif row[MODEL]:  # a merged group also starts from the first model
@@ -136,7 +136,7 @@ def _choose(
         state = memory["descent"]
         done = descent.step(state, PRECISION)
         work -= descent.cost(state["row"])
-        fit = judged(likelihood, members, state["row"], state["value"])
+        fit = judged(likelihood, members, state["row"], state["value"] + descent.offset)
         if done or (fits and is_hopeless(state, fit.bic - best_fit(fits).bic - CLOSE / 2)):
             fits.append(list(fit._replace(pruned=not done)))
             del memory["descent"]

@@ -79,8 +79,11 @@ class Smooth(TreeStep):
         return smooth_stretch(likelihood_of(dish), trial(dish), weights_of(dish), state, 0.1)
 
 
+@dataclass(frozen=True)
 class Climb(TreeStep):
     """Local search from the nodes that `schedule` has named, or else from all."""
+
+    margin: float = MARGIN
 
     def work(self, dish: Dish) -> bool:
         likelihood, tree = likelihood_of(dish), trial(dish)
@@ -92,7 +95,7 @@ class Climb(TreeStep):
         agenda, work = dish.memory["agenda"], likelihood.stretch // 2
         most = MOST_SPARSE_ROUNDS if workspace.sparse else MOST_ROUNDS
         while work > 0 and agenda.any():
-            work = climb(workspace, agenda, REACH * wide, MARGIN * wide, work)
+            work = climb(workspace, agenda, REACH * wide, self.margin * wide, work)
             if not (agenda == DUE).any():
                 dish.memory["rounds"] += 1
                 agenda[agenda == NEXT] = DUE if dish.memory["rounds"] < most else DONE

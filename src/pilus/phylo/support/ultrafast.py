@@ -2,13 +2,12 @@
 
 A tree is *offered* to all replicates at once, by summing its sites' log-likelihoods under each
 one's weights. With it come the clades of all its NNIs, of which a replicate takes those that it
-gains by. The trees that the main search met are offered first. Then, round by round, some
+gains much by. The trees that the main search met are offered first. Then, round by round, some
 replicates climb from their own best trees, and what each finds is offered to all.
 """
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -21,19 +20,21 @@ from pilus.engine.protocols import Memory, Search, Step, Work
 from pilus.engine.tasks import Tasks
 from pilus.numerics.arrays import Array, Floats
 from pilus.phylo.data.topology import Tree, set_length, split_names, splits
-from pilus.phylo.likelihood.fitness import Likelihood
 from pilus.phylo.likelihood.quartets import interchange
 from pilus.phylo.likelihood.workspace import NO_LENGTH
 from pilus.phylo.search.steps import Climb, Smooth, TreeStep, advance_alone, likelihood_of, trial
 from pilus.phylo.support.alrt import next_gains
 from pilus.phylo.support.samples import Samples
-from pilus.phylo.support.splits import Shape, inner_branches, split_counts
+from pilus.phylo.support.splits import Shape
 
-CLIMBS, MOST_ROUNDS = 16, 12
-"""The replicates that climb in a round, and the most rounds."""
-SETTLED = 1.0
-"""It ends once a round moves the best tree's supports by less than this, in the mean."""
+CLIMBS = 16
+"""The replicates that climb in a round."""
+ROUND_TIPS, MOST_ROUNDS = 100, 6
+"""There is a round of climbs for every so many tips, up to the most."""
 LEAST_GAIN = 0.01
+CLADE_COST = 3.0
+"""What an NNI must gain. UFBoot is less conservative than the standard bootstrap because its
+replicates see few trees; with every slight gain taken, its values would fall to the standard's."""
 
 
 def ultrafast(search: Search, tree: Tree, met: Sequence[Shape], count: int, dish: Dish) -> Tasks:
@@ -69,11 +70,8 @@ def ultrafast(search: Search, tree: Tree, met: Sequence[Shape], count: int, dish
         used, holds = np.unique(holds, return_inverse=True)
         memory.update(seed=samples.seed, rounds=rounds + 1, scores=best, holds=holds, moves=moves)
         memory["trees"] = [trees[k] for k in used]
-        counts = split_counts(likelihood.patterns, replicates(memory))
-        shares, before = _shares(likelihood, tree, counts, count), memory.get("shares", np.inf)
-        memory["shares"] = shares
-        settled = abs(shares - before).sum() <= SETTLED * len(shares)
-        return Work(finished=bool(settled or rounds == MOST_ROUNDS or rounds * CLIMBS >= count))
+        last = min(1 + likelihood.tips // ROUND_TIPS, MOST_ROUNDS)
+        return Work(finished=rounds == last or rounds * CLIMBS >= count)
 
     find = partial(_find, search, tree.parameters, _Offer(samples, scores))
     return Tasks("ultrafast bootstrap", find, items, keep)
@@ -93,12 +91,6 @@ def _replicate(memory: Memory, k: int) -> list[Array]:
         if moves[node] < 0:
             set_length(links, lengths, a, b, NO_LENGTH / 10)
     return [links, lengths]
-
-
-def _shares(likelihood: Likelihood, tree: Tree, counts: Counter[int], count: int) -> Floats:
-    return np.array(
-        [100 * counts[name] / count for _, name in inner_branches(likelihood.patterns, *tree[:2])]
-    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,7 +132,7 @@ def _best_moves(
     )
     for node, both in zip(nodes[::-1].tolist(), gains[::-1], strict=True):
         # Taking this branch means giving up whatever its lower node could gain further down.
-        net = both.max(axis=0) - LEAST_GAIN - extra[node]
+        net = both.max(axis=0) - CLADE_COST - extra[node]
         better = net > extra[parents[node]]
         extra[parents[node], better], taken[parents[node], better] = net[better], node
     moves = np.zeros((len(parents), count), np.int8)
