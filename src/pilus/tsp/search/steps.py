@@ -35,7 +35,9 @@ TASK_CELLS = 20_000
 RING = 8
 GIFT_SHARE = 16
 CITIES_PER_ROUND = 2500
-PATIENCE = 10
+PATIENCE, PLATEAU_PATIENCE = 10, 50
+PLATEAU_DIVERSITY = 0.2
+"""If the best stands still while tours differ in this share of edges, they are on a plateau."""
 FIRST_STAGE = {"blocks": False, "best": math.inf, "idle": 0, "wave": 0, "adopted": 0}
 
 
@@ -185,7 +187,10 @@ def _judge(dish: Dish, stage: dict[str, Any]) -> None:
     best = lengths.min().item()
     stage["idle"] = 0 if best < stage["best"] * (1 - NOISE) else stage["idle"] + 1
     stage["best"] = min(best, stage["best"])
-    if stage["idle"] >= PATIENCE or not stage["adopted"]:
+    stalled = stage["idle"] >= PATIENCE
+    if stalled and stage["idle"] < PLATEAU_PATIENCE:
+        stalled = cast(Tours, dish.space).diversity(dish.members.genes) < PLATEAU_DIVERSITY
+    if stalled or not stage["adopted"]:
         dish.settled = stage["blocks"]
         stage.setdefault("alone", best)
         stage |= {"blocks": True, "idle": 0}
