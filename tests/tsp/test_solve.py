@@ -156,7 +156,7 @@ def test_populations_grow_and_a_time_limit_is_used_until_they_agree():
         assert found.stop_reason == "completed"
         return sorted(set(seen))
 
-    assert sizes(points_of(600)) == [10, 32, 150]
+    assert sizes(points_of(980)) == [10, 32, 155]
     assert sizes(points_of(100), max_time=1000) == [10, 32, 150, 360]
     assert sizes(np.indices((9, 9)).reshape(2, -1).T) == [10, 32, 150, 360]
 

@@ -9,7 +9,9 @@ POPULATIONS = 10, 32, 150, 360, 720, 1440, 2880
 REGION_POPULATIONS = 10, 20, 40, 80, 160
 EARLIEST_END, USUAL_END, LATEST_END = 2, 3, 4
 """Places in POPULATIONS."""
-SMALL_SITES = 500
+SMALL_SITES, MEDIUM_SITES = 900, 3000
+"""Between these sizes a run may end early on a small gain."""
+SITES_PER_EXTRA_MEMBER = 16
 WHOLE_SITES = 20_000
 """Above this, the regions of a tour are evolved first."""
 MOST_CELLS = 30_000_000
@@ -61,6 +63,8 @@ class Schedule:
         if self.of_regions(number):
             return REGION_POPULATIONS[min(number, len(REGION_POPULATIONS) - 1)]
         usual = POPULATIONS[min(self._rung(number), len(POPULATIONS) - 1)]
+        if self._rung(number) == EARLIEST_END and self._medium:
+            usual += (self.sites - SMALL_SITES) // SITES_PER_EXTRA_MEMBER
         return min(usual, 10 * self.sites, MOST_CELLS // self.sites)
 
     def ends(self, number: int, outcome: Outcome) -> bool:
@@ -72,12 +76,14 @@ class Schedule:
         if self.timed:
             return agreed and rung >= USUAL_END
         if rung == EARLIEST_END:
-            return not self.tied and (
-                agreed or (self.sites > SMALL_SITES and outcome.gain < SMALL_GAIN)
-            )
+            return not self.tied and (agreed or (self._medium and outcome.gain < SMALL_GAIN))
         if rung == USUAL_END:
             return not self.tied or outcome.agreed > 0 or self.sites > WHOLE_SITES
         return rung >= LATEST_END
+
+    @property
+    def _medium(self) -> bool:
+        return SMALL_SITES < self.sites <= MEDIUM_SITES
 
     def _rung(self, number: int) -> int:
         return number if self.sites <= WHOLE_SITES else number - len(REGION_POPULATIONS) + USUAL_END
