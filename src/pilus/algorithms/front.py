@@ -12,12 +12,17 @@ from pilus.engine.archive import Archive
 from pilus.engine.dish import Dish
 from pilus.engine.population import Genes
 from pilus.engine.protocols import Fitness, Legacy, Memory, Search, Space
+from pilus.operators.genetic.crossover import SBX
 from pilus.operators.genetic.many import SelectFeasible, ShiftedSurvival
+from pilus.operators.genetic.mutation import Polynomial
 from pilus.operators.genetic.survival import Evaluate
 from pilus.operators.surrogate.proposing import BestTrials
+from pilus.spaces.vectors import Real
 
 SIZE = 40
 LENIENT = 0.3
+REAL_VARIATION = SBX(1.0, 30.0), Polynomial(eta=10.0)
+"""Crossover that keeps near the parents' genes, and mutation wide enough to leave local fronts."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +41,7 @@ class Front:
         turn = Restart(space, fitness, 0, 0, initial, Archive())
         if self._modelling(memory):
             return each_once(Modelled().restart(turn))
-        variation = NSGA2().variation(space)
+        variation = REAL_VARIATION if isinstance(space, Real) else NSGA2().variation(space)
         steps = SelectFeasible(), *variation, Evaluate(), ShiftedSurvival(LENIENT)
         size, opening = turn.members(turn.in_batches(SIZE)), [BestTrials()] * ("modelled" in memory)
         return each_once(Search(space, fitness, steps, size, opening=opening, initial=initial))
