@@ -53,6 +53,25 @@ def test_an_outcome_gives_the_value_the_constraints_and_extras(vectorized, tmp_p
     assert vectorized or rows[0]["note"] == "'=1+1"
 
 
+def test_a_simulator_may_reuse_its_output_array():
+    output = np.zeros(1)
+
+    def fitness(x):
+        output[0] = 1 - x[0]
+        return pilus.Outcome(x @ x, output)
+
+    table = pilus.minimize(fitness, BOX, algorithm=pilus.GA(), max_evaluations=300, seed=1).trials
+    assert table.constraint_1.tolist() == (1 - table["x[0]"]).tolist()
+
+
+def test_a_noisy_search_is_not_confined_to_the_surroundings_of_its_guess():
+    result = pilus.minimize(
+        lambda x, rng: sphere(x - 29) + rng.normal(), x0=[1, 1], noisy=True, max_evaluations=2000,
+        seed=1,
+    )  # fmt: skip
+    assert result.best == pytest.approx([30, 30], abs=0.5)
+
+
 def test_trials_survive_workers_and_a_resume(tmp_path):
     options = {"batch": 4, "seed": 1}
     whole = pilus.minimize(simulate, BOX, max_evaluations=30, **options)

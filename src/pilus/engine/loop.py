@@ -16,6 +16,7 @@ from pilus.engine.protocols import Checked, Plan, Search, Step
 from pilus.engine.state import BETWEEN_GENERATIONS, State
 from pilus.engine.stops import Progress, Stops
 from pilus.engine.tasks import Tasks, TaskState, run_stretch
+from pilus.engine.trials import Trials
 from pilus.errors import InputError, check_memory
 from pilus.numerics.arrays import Floats, Ints
 from pilus.numerics.streams import new_stream
@@ -287,6 +288,7 @@ def _empty_dishes(search: Search, state: State) -> list[Dish]:
             new_stream(state.seed, state.search, index if search.size else -1 - state.stages),
             Population.unscored(none),
             Population.unscored(none),
+            trials=Trials(dishes=search.dishes),
         )
         for index in range(search.dishes)
     ]

@@ -275,7 +275,7 @@ class Runner:
         state = self.loop.state
         if not (dish.failures and dish.fitness.rank_failures):
             return
-        if not self._failure_shown and state.failures() < 1000 and (cause := state.first_error()):
+        if not self._failure_shown and (cause := dish.trials.first_error):
             self._failure_shown = True
             _log.warning("pilus: a call failed and is ranked last, as others will be: %s", cause)
         hopeless = HOPELESS_FAILURES <= state.evaluations == state.failures()

@@ -13,7 +13,6 @@ from pilus.engine.history import COLUMNS, History, summarise
 from pilus.engine.protocols import Memory, Transfer
 from pilus.engine.stops import Progress
 from pilus.engine.tasks import TaskState
-from pilus.engine.trials import ERROR
 from pilus.numerics.arrays import Floats, Stream
 
 BETWEEN_GENERATIONS = -1
@@ -91,8 +90,7 @@ class State:
 
     def first_error(self) -> str | None:
         """Why the first failed call failed, if that is known."""
-        notes = (note for dish in self.dishes for note in dish.trials.notes.values())
-        return next((note[ERROR] for note in notes if ERROR in note), None)
+        return next(filter(None, (dish.trials.first_error for dish in self.dishes)), None)
 
     def failures(self) -> int:
         """How many evaluations gave NaN or failed."""

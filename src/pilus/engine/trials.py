@@ -79,6 +79,8 @@ class Trials:
         The number of constraints; -1 until a call has succeeded.
     notes, characters
         Extras and errors by the evaluation's number, and about how long they are as text.
+    dishes
+        How many share the run's room.
     """
 
     parts: list[Population] = field(default_factory=list)
@@ -88,6 +90,8 @@ class Trials:
     width: int = -1
     notes: dict[int, Note] = field(default_factory=dict)
     characters: int = 0
+    first_error: str | None = None
+    dishes: int = 1
 
     def check(self, values: Floats) -> None:
         """Refuse answers whose constraints are not as many as before."""
@@ -108,9 +112,11 @@ class Trials:
         first, self.count = self.count, self.count + len(rows)
         if not self.room:
             numbers = 4 + sum(math.prod(array.shape[1:]) for array in batch.genes)
-            least = max(min(8 * NUMBERS_KEPT // numbers, USUAL_ROWS), 4)
+            fitting = NUMBERS_KEPT / numbers / self.dishes
             most = USUAL_ROWS if batch.genes[0].dtype == object else MOST_ROWS
-            self.room = min(max(NUMBERS_KEPT // numbers, least), most)
+            self.room = int(
+                max(min(fitting, most / self.dishes), min(8 * fitting, USUAL_ROWS, most), 4)
+            )
         if first >= self.room and not _any_better(batch.scores, batch.violation, rows, best_key):
             return
         numbers_kept = np.arange(first, self.count)
@@ -155,7 +161,7 @@ class Trials:
     def _keep(self, number: int, note: Note) -> None:
         if self.characters > NOTE_CHARACTERS:  # from here on, lists and arrays are left out
             note = {name: x for name, x in note.items() if not isinstance(x, list | dict)}
-        self.notes[number] = note
+        self.notes[number], self.first_error = note, self.first_error or note.get(ERROR)
         self.characters += len(str(note))
 
     def _merge(self, first: int) -> None:

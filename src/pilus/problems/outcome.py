@@ -6,6 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from pilus.errors import InputError
 
 
@@ -23,11 +25,17 @@ class Outcome:
     """
 
     def __init__(self, value: Any, constraints: Any = None, **extras: Any) -> None:
-        self.value, self.constraints, self.extras = value, constraints, extras
+        self.value, self.constraints = _own(value), _own(constraints)
+        self.extras = {name: _own(extra) for name, extra in extras.items()}
 
     def __repr__(self) -> str:
         extras = "".join(f", {name}={value!r}" for name, value in self.extras.items())
         return f"Outcome({self.value!r}, constraints={self.constraints!r}{extras})"
+
+
+def _own(given: Any) -> Any:
+    """A copy, since a simulator may write its next answer into the same array."""
+    return given.copy() if isinstance(given, np.ndarray | list | dict) else given
 
 
 @dataclass(frozen=True)
