@@ -113,6 +113,7 @@ class UserFitness(Fitness):
         if self._built_in:
             return self._built_in.score(genes[0], rows)
         seeds = evaluation_id if self.noisy else None
+        limits: list[Any]
         if not self.constraints:
             answers, limits = self._call(self.function, genes, rows, seeds), []
         elif self.batched or self._is_compiled(self.function):
