@@ -47,6 +47,7 @@ def test_powers_below_the_least_float():
         (MEME.replace("= ACGT", "= ACDEFGHIKLMNPQRSTVWY"), "alphabet"),
         (">seq\nACGTACGT\n", "as in a matrix"),
         (JASPAR.rsplit("T", 1)[0], "rows A, C, G and T"),
+        ("1 2 x 4\n" + "1 2 3 4\n" * 5, "line 1"),
         ("hello", "holds no matrix"),
     ],
 )
@@ -93,3 +94,8 @@ def test_other_formats_give_the_same_matrix(form, width):
     (matrix,) = parse_matrices("\n".join(lines), "folder/MA1.2.pfm")
     assert matrix.name == name
     assert matrix.probabilities == pytest.approx(counts / 10)
+
+
+def test_a_square_homer_matrix_is_read_by_position():
+    (matrix,) = parse_matrices("\n".join([">CGTA\tX\t5", *lines_of(np.eye(4)[[1, 2, 3, 0]])]), "x")
+    assert matrix.probabilities.argmax(axis=1).tolist() == [1, 2, 3, 0]

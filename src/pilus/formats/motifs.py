@@ -6,6 +6,7 @@ import math
 import os
 import re
 from collections.abc import Sequence
+from itertools import dropwhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ from pilus.numerics.arrays import Floats
 
 MAX_CHARACTERS = 2**27
 _ROW = r"(?i)[ACGTU]?[\][|:\s]*[.\d][-+\][.\de\s]*"
+_NUMBER = r"(?<![^\s[])[.\d]+(?![^\s\]])"
 HOMER_SITES = 1000
 """HOMER states no sites, and rounds its probabilities to thousandths."""
 
@@ -88,7 +90,9 @@ def parse_matrices(text: str, source: object) -> list[Matrix]:
     if not lines or any(line.startswith(">") for _, line in lines):
         return [_parse_table(*record) for record in _records(lines, ">")]
     table = [(place, line) for place, line in lines if re.fullmatch(_ROW, line)]
-    if len(table) >= 4 and table == lines[-len(table) :]:
+    if len(table) >= 4:
+        # A title may stand above the numbers, but a damaged row must not pass for one.
+        table = list(dropwhile(lambda line: len(re.findall(_NUMBER, line[1])) < 3, lines)) or table
         name = "_".join(Path(str(source)).name.split()).partition(".pfm")[0]
         return [_parse_table((str(source), name), *table)]
     raise InputError(
@@ -147,13 +151,13 @@ def _parse_table(header: tuple[str, str], *body: tuple[str, str]) -> Matrix:
     ]
     widths, sites = {*map(len, rows)}, 0.0
     by_position = widths == {4} and not any(letters)
-    if by_position and len(rows) == 4:  # the sums that agree better are those of the positions
+    homer = re.match(r"\s*([A-Z]+)(?:\t([^\t]+)\t| +(\S+) +)[-\d.]+(\s|$)", head)
+    if by_position and len(rows) == 4 and not homer:  # the positions' sums agree better
         by_position = np.ptp(np.sum(rows, axis=1)) < np.ptp(np.sum(rows, axis=0))
     if by_position:
         counts = np.array(rows)
-        fields = head.split("\t") if "\t" in head else head.split()
-        if len(fields) >= 3:  # HOMER's consensus, name and threshold
-            head, sites = f"{'_'.join(fields[1].split())} {fields[0]}", HOMER_SITES
+        if homer:  # a consensus, a name and a threshold
+            head, sites = f"{'_'.join((homer[2] or homer[3]).split())} {homer[1]}", HOMER_SITES
     else:
         order = [letter or usual for letter, usual in zip(letters, "ACGT", strict=False)]
         if len(rows) != 4 or set(order) != set("ACGT") or len(widths) != 1:

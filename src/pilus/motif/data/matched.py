@@ -70,17 +70,17 @@ class Pool:
         rows = np.flatnonzero(ours[:, 3] > 0)
         free = self._random.permutation(np.flatnonzero(theirs[:, 3] > 0.9))
         chosen: list[int] = []
-        for _ in range(max(WANTED // len(peaks), 2)):
-            waiting, taken = self._random.permutation(rows), []
+        each, done = max(WANTED // len(peaks), 2), 0
+        while done < each and len(chosen) < 10 * WANTED:
+            more = min(max(done, 1), each - done)
+            waiting, taken = self._random.permutation(rows.repeat(more)), []
             for cell in CELLS:
                 matches, met = _pairs(ours[waiting, :3] // cell, theirs[free, :3] // cell)
                 taken += free[matches].tolist()
                 waiting, free = np.delete(waiting, met), np.delete(free, matches)
-            if chosen and len(waiting) > 1 + 0.03 * len(rows):
+            if chosen and len(waiting) > more * (1 + 0.03 * len(rows)):
                 break
-            chosen += taken
-            if len(chosen) >= 10 * WANTED:
-                break
+            chosen, done = chosen + taken, done + more
         return [self.windows[index] for index in chosen]
 
 

@@ -95,7 +95,8 @@ class SmallSet:
         if state.final_memory is None and not found:
             tasks = state.dishes[0].tasks
             nulls = [*state.memory.get("nulls", ()), *(tasks.finished() if tasks else ())]
-            nulls += [self._null(number, {}) for number in range(len(nulls), 10)]
+            quick = min(max(NULL_BASES // 3 // len(self.sample.test.codes), 1), 10)
+            nulls += [self._null(number, {}) for number in range(len(nulls), quick)]
             found += filter(None, [self._next_motif(found, np.array(nulls))])
         return ranked(found, self.rules.alpha)
 
