@@ -101,6 +101,13 @@ def test_a_shifted_sine_is_a_cosine_and_common_factors_come_out():
     assert found("a*b*c + a*b").model.formula == "a*b*(c + 1)"
 
 
+def test_a_tiny_power_less_one_is_a_logarithm():
+    y = values("c*log(a/b)") + np.random.default_rng(0).normal(0, 0.02, len(X))
+    start = "1000*c*((a/b)**0.001 - 1)"
+    result = gp.fit(TABLE, y, start=start, seed=1, max_generations=0)
+    np.testing.assert_allclose(result.predict(X), values("c*log(a/b)"), 1e-12)
+
+
 def test_poles_and_edges_that_the_data_call_for_are_kept_and_named():
     signed = X * RNG.choice([-1, 1], X.shape)
     assert found("1/a", signed).model.formula == "1/a"

@@ -9,8 +9,24 @@ import numpy as np
 
 from pilus.gp.formula.formula import Formula
 from pilus.gp.laws.moves import release
-from pilus.gp.laws.nodes import FIXED, FREE, INPUT, KIND, STATE, SUM, TERM, VALUE, table_of, tree_of
+from pilus.gp.laws.nodes import (
+    FIXED,
+    FREE,
+    INPUT,
+    KIND,
+    LOG,
+    STATE,
+    SUM,
+    TERM,
+    VALUE,
+    applied,
+    power,
+    table_of,
+    term,
+    tree_of,
+)
 from pilus.gp.laws.problem import Law, Sample
+from pilus.gp.laws.tidying import tidy
 from pilus.gp.laws.writing import formula_of
 from pilus.numerics.arrays import Floats
 
@@ -33,6 +49,26 @@ def refitted(law: Law, sample: Sample) -> Law | None:
         for noise in range(len(sample.rows))
     )
     return min(filter(None, fits), key=sample.score, default=None)
+
+
+@np.errstate(all="ignore")
+def with_logarithms(law: Law, sample: Sample) -> Law | None:
+    """The law with 1 + e*log(x) for x**e where e is tiny, as in 1000*(x**0.001 - 1)."""
+    tree, positive, changed = tree_of(law.table), sample.grammar.positive, False
+    for part in tree.walk():
+        if tiny := [f for f in part.children if f.kind == INPUT and abs(f.value) < 0.03]:
+            size, changed = max(abs(f.value) for f in tiny), True
+            inner = term(1, *(power(f.source, f.value / size) for f in tiny))
+            bracket = applied(SUM, term(1), term(size, applied(LOG, inner)))
+            part.children = [*(f for f in part.children if f not in tiny), bracket]
+    try:
+        return (
+            sample.fit(release(tidy(tree, positive), positive, False), law.noise)
+            if changed
+            else None
+        )
+    except (ArithmeticError, ValueError):
+        return None
 
 
 @np.errstate(all="ignore")

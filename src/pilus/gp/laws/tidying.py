@@ -27,6 +27,8 @@ from pilus.gp.laws.nodes import (
     term,
 )  # fmt: skip
 
+_RECIPROCAL = 2.5
+"""What it costs to have 1/x within a bracket, which reads badly and is undefined at 0."""
 _ON_NUMBERS = {kind: getattr(math, name, abs) for name, kind in FUNCTIONS.items()}
 
 
@@ -144,13 +146,17 @@ def _take_out(
         present = [each.get(column, 0.0) for each in exponents]
         if column not in positive and not (whole and min(present) > 0):
             continue
-        shift = min(
-            sorted(set(present)) if column in positive else [min(present)],
-            key=lambda s: (
-                sum(exponent_cost(round(e - s, 14)) for e in present)
-                + exponent_cost(round(beside[column] + s * exponent, 14))
-            ),
-        )
+        alone = [
+            all(f.value < 0 or (f.kind, f.source) == (INPUT, column) for f in t.children)
+            for t in terms
+        ]
+        costs = {
+            shift: exponent_cost(round(beside[column] + shift * exponent, 14))
+            + sum(exponent_cost(round(e - shift, 14)) for e in present)
+            + _RECIPROCAL * sum(e < shift and lone for e, lone in zip(present, alone, strict=True))
+            for shift in (sorted(set(present)) if column in positive else [min(present)])
+        }
+        shift = min(costs, key=costs.__getitem__)
         if shift:
             outside.append(power(column, shift * exponent))
             for each, old in zip(terms, present, strict=True):

@@ -106,7 +106,8 @@ class Sums:
 
     @property
     def stops(self) -> Stops:
-        return Stops(max_generations=1000, patience=PATIENCE)
+        only_laws = self.template is not None or self.units is not None
+        return Stops(max_generations=400 if only_laws else 1000, patience=PATIENCE)
 
     def search(
         self, tables: Sequence[Observations], targets: Sequence[str], start: str | None,

@@ -12,7 +12,14 @@ from pilus.engine.dish import Dish
 from pilus.errors import InputError
 from pilus.gp.data.observations import Observations
 from pilus.gp.formula.formula import Formula
-from pilus.gp.laws.finishing import by_score, is_steady, refitted, shortened, written
+from pilus.gp.laws.finishing import (
+    by_score,
+    is_steady,
+    refitted,
+    shortened,
+    with_logarithms,
+    written,
+)
 from pilus.gp.laws.moves import release
 from pilus.gp.laws.problem import ABSOLUTE, RELATIVE, Law, Problem, Sample
 from pilus.gp.laws.steps import LONG_LAW, Laws
@@ -57,6 +64,7 @@ def with_laws(
     for (formula,) in sums.models if sums else ():
         if formula.size <= _TIDIED_SIZE and (law := _as_law(formula, problem)):
             found = [*found, law]
+    found = [*found, *filter(None, (with_logarithms(law, many) for law in found[:_TRIED]))]
     found = [law for law in by_score(found, many) if written(law, many).size <= limit]
     sample = problem.whole(whole)
     best = [refitted(law, sample) for law in found[:_TRIED]] + found[:1] * (sample is many)
