@@ -64,6 +64,22 @@ def test_runs_of_n_ragged_ends_and_long_gaps_stay_in_place():
     assert score(refine(unaligned(rows)).best, rows).sp > 0.999
 
 
+@pytest.mark.parametrize(("protein", "count"), [(False, 20), (False, 150), (True, 20)])
+def test_fragments_join_the_sequence_that_holds_them(protein, count, monkeypatch):
+    monkeypatch.setattr(progressive, "TASK_COLUMNS", 5000)
+    full = list(simulate(6, 900, seed=4, protein=protein, branch=0.03).values())
+    width, rows = len(full[0]), {"whole": full[0]}
+    for k, start in enumerate(np.random.default_rng(1).integers(width - 120, size=count)):
+        rows[f"part{k}"] = ("-" * start + full[k % 6][start : start + 120]).ljust(width, "-")
+    assert score(refine(unaligned(rows), seed=1).best, rows).sp > 0.97
+
+
+def test_a_row_of_unknown_letters_adds_no_columns():
+    rows = unaligned(GENES)
+    result = refine(rows | {"failed": "N" * 700})
+    assert len(result.confidence) < len(refine(rows).confidence) + 10
+
+
 def test_many_sequences_go_through_buckets_and_clusters(small_tasks):
     truth = simulate(300, 120, seed=2, branch=0.05)
     result = refine(unaligned(truth), method="progressive")

@@ -39,7 +39,7 @@ REVISIONS = {
     "progressive": Tag("align/progressive", 1), "slides": Tag("align/slides", 3),
 }  # fmt: skip
 SLIDES_SIZE = 64
-SURE, NEARLY_CERTAIN = 0.9, 0.99
+FAIRLY_SURE, SURE, NEARLY_CERTAIN = 0.8, 0.9, 0.99
 """Mean confidences of a progressive alignment; see `Stages._in_doubt`."""
 GENE_LENGTH = 600
 """Nucleotide rows from this length on are genes, on which a search gains least."""
@@ -200,7 +200,13 @@ class Stages:
             return True
         if len(family.given) or memory.get("initial"):
             return not self._affordable
-        return not is_small(family)
+        return not is_small(family) or self._fragments
+
+    @cached_property
+    def _fragments(self) -> bool:
+        """Whether many rows are short. Pairs that do not overlap would mislead a search."""
+        lengths = self.family.lengths
+        return bool(np.quantile(lengths, 0.25) < lengths.max() / 2)
 
     @property
     def _affordable(self) -> bool:
@@ -212,6 +218,8 @@ class Stages:
         if family.fixed_rows or self.options.method == "progressive" or not self._affordable:
             return False
         genes = not family.protein and np.median(family.lengths) >= GENE_LENGTH
+        if self._fragments and confidence >= (SURE if family.protein else FAIRLY_SURE):
+            return False
         if confidence < SURE and not genes:
             return self.comparison.cells() < SEARCH_CELLS
         if confidence < (SURE if genes else NEARLY_CERTAIN) and len(family) <= CHEAP_ROWS:

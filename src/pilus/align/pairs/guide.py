@@ -22,12 +22,12 @@ class GuideTree(NamedTuple):
 
 def upgma(distances: Array) -> GuideTree:
     """Cluster by average linkage."""
-    return linkage(distances)[0]
+    return linkage(distances, np.ones(len(distances)))[0]
 
 
-def linkage(distances: Array) -> tuple[GuideTree, Floats]:
-    """The tree of `upgma`, and the mean distance across each of its joins."""
-    order, joins, heights = _upgma(distances.astype(np.float32))
+def linkage(distances: Array, weights: Floats) -> tuple[GuideTree, Floats]:
+    """Average linkage with a weight for each leaf, and the mean distance across each of its joins."""
+    order, joins, heights = _upgma(distances.astype(np.float32), weights.astype(float))
     return GuideTree(order, joins), heights
 
 
@@ -80,8 +80,8 @@ def sampled_partners(distances: Array, count: int) -> Flags:
 
 
 @kernel
-def _upgma(distances: Array) -> tuple[Ints, Ints, Floats]:
-    """By chains of nearest neighbours, in quadratic time. It overwrites the distances."""
+def _upgma(distances: Array, weights: Floats) -> tuple[Ints, Ints, Floats]:
+    """By chains of nearest neighbours, in quadratic time. It overwrites its arguments."""
     count = len(distances)
     # A cluster is named by its first leaf, and `following` links its leaves in order.
     sizes, last = np.empty(count, np.int64), np.empty(count, np.int64)
@@ -105,11 +105,11 @@ def _upgma(distances: Array) -> tuple[Ints, Ints, Floats]:
         a, b = min(top, nearest), max(top, nearest)
         heights[done] = distances[a, b]
         for other in range(count):
-            mean = sizes[a] * distances[a, other] + sizes[b] * distances[b, other]
-            distances[a, other] = distances[other, a] = mean / (sizes[a] + sizes[b])
+            mean = weights[a] * distances[a, other] + weights[b] * distances[b, other]
+            distances[a, other] = distances[other, a] = mean / (weights[a] + weights[b])
         joins[done, 0], joins[done, 1], joins[done, 2] = a, sizes[a], sizes[a] + sizes[b]
         following[last[a]], last[a] = b, last[b]
-        sizes[a], sizes[b] = sizes[a] + sizes[b], 0
+        sizes[a], sizes[b], weights[a] = sizes[a] + sizes[b], 0, weights[a] + weights[b]
         depth, done = depth - 2, done + 1
     order, place, leaf = np.empty(count, np.int64), chain, 0
     for k in range(count):

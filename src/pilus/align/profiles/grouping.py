@@ -7,15 +7,17 @@ from itertools import pairwise
 
 import numpy as np
 
-from pilus.align.pairs.guide import linkage
+from pilus.align.pairs.guide import GuideTree, linkage
 from pilus.align.pairs.words import Words
-from pilus.numerics.arrays import Array, Ints
+from pilus.numerics.arrays import Array, Floats, Ints
 
 BUCKET = 2000
 """The most clusters among which all pairs are compared."""
 PIVOTS = 1000
 REMOTE, CANDIDATES = 0.25, 6
 """Past this word distance, so many of a cluster's neighbours are compared by their profiles."""
+FRAGMENT = 2
+"""A sequence with this many times fewer words than another counts as a fragment."""
 SHARE = 0.5
 """The share of the joins that are made in one round, the closest first."""
 
@@ -43,12 +45,27 @@ def buckets(words: Words, sketches: Array, turn: int) -> list[Ints]:
 def bucket_tree(words: Words, sketches: Array, members: Ints, memory: object) -> list[Array]:
     """A task: the tree of a bucket, by its words."""
     own = sketches[members]
-    return tree_of(members, words.distances(own, own))
+    return _in_order(members, *word_tree(words, own))
 
 
-def tree_of(members: Ints, distances: Array) -> list[Array]:
+def word_tree(words: Words, sketches: Array) -> tuple[GuideTree, Floats]:
+    """The tree of some sketches and its heights.
+
+    A clade's distances are mostly those of its long members. Fragments then join a sequence that
+    holds them, and not each other.
+    """
+    sizes = sizes_of(sketches)
+    weights = np.minimum(FRAGMENT * sizes / sizes.max(), 1) ** 4
+    return linkage(words.distances(sketches, sketches), weights)
+
+
+def sizes_of(sketches: Array) -> Floats:
+    """One more than the words in each sketch."""
+    return np.asarray(np.bitwise_count(sketches).sum(axis=1) + 1.0)
+
+
+def _in_order(members: Ints, tree: GuideTree, heights: Floats) -> list[Array]:
     """Some clusters in the order of their tree, and the height between each two."""
-    tree, heights = linkage(distances)
     between = np.empty(len(heights))
     between[tree.joins[:, 1] - 1] = heights
     return [members[tree.order], between]
@@ -69,7 +86,7 @@ def scored_tree(count: int, pairs: Ints, scores: Array) -> list[Array]:
     """The tree from the similarity of some pairs; all others count as nearly the least similar."""
     similar = np.full((count, count), np.quantile(scores, 0.1))
     similar[pairs[:, 0], pairs[:, 1]] = similar[pairs[:, 1], pairs[:, 0]] = scores
-    return tree_of(np.arange(count), -similar)
+    return _in_order(np.arange(count), *linkage(-similar, np.ones(count)))
 
 
 def spanning(distances: Array, root: int) -> Iterator[tuple[int, int]]:
@@ -83,14 +100,19 @@ def spanning(distances: Array, root: int) -> Iterator[tuple[int, int]]:
         apart = np.minimum(apart, distances[:, node])
 
 
-def groups(trees: list[list[Array]], most: int) -> list[Ints]:
+def groups(trees: list[list[Array]], sizes: Floats, most: int) -> list[Ints]:
     """The clades of two or more that the closest joins make, cut up to hold at `most` so many."""
     heights = np.sort(np.concatenate([between for _, between in trees]))
     limit = heights[int(SHARE * len(heights))]
     found = []
     for order, between in trees:
         cuts = np.flatnonzero(np.concatenate([[True], between > limit, [True]])).tolist()
-        found += _cut_up(order, between, list(pairwise(cuts)), most)
+        for start, end in pairwise(cuts):
+            if end - start > 1:
+                pieces = _cut_up(order, between, [(start, end)], most)
+                # Fragments that are cut off from their long sequence wait for another round.
+                least = sizes[order[start:end]].max() / FRAGMENT**2
+                found += [piece for piece in pieces if sizes[piece].max() > least] or pieces
     return found
 
 

@@ -23,7 +23,6 @@ CLEAR = 0.4
 """The log odds for each residue in its column from which a row is plainly related."""
 RELATED, PLAINLY = 3.5, 10.0
 """The standard deviations by which a row must beat its shuffles; and a family's better rows."""
-BEYOND_CHANCE = 300.0
 LEAST_SPREAD, SHUFFLES, SHORTEST = 2.0, 8, 40
 TEST_CELLS = 5e7
 """The dynamic programming that either test may spend."""
@@ -144,8 +143,11 @@ def unrelated(family: Family, columns: Array) -> list[str]:
             found[row], passed = excess, 0
     if not found:
         return []
-    nothing_related = len(found) == len(tested) and np.mean(list(found.values())) < 1
-    if nothing_related or _excess(aligner, placed, int(tested[3 * len(tested) // 4])) > PLAINLY:
+    better = int(tested[3 * len(tested) // 4])
+    excess = found[better] if better in found else _excess(aligner, placed, better)
+    if excess < RELATED:
+        found[better] = excess
+    if excess > PLAINLY or (excess < RELATED and np.mean(list(found.values())) < 1):
         return [family.rows.names[row] for row in sorted(found)]
     return []
 
@@ -162,8 +164,6 @@ def _excess(aligner: Aligner, placed: Placed, row: int) -> float:
     target, rng = aligner.prepared(profile[usual]), np.random.default_rng(0)
     codes = placed.codes[placed.offsets[row] : placed.offsets[row + 1]]
     own, null = aligner.sequence(codes).pair_up(target), list[float]()
-    if own.log_odds > BEYOND_CHANCE:
-        return np.inf
-    while len(null) < SHUFFLES and (not null or own.log_odds < max(null) + 50):
+    while len(null) < SHUFFLES and (not null or own.log_odds < max(null) + 50 + len(codes) / 20):
         null.append(aligner.sequence(rng.permutation(codes)).pair_up(target).log_odds)
     return float((own.log_odds - np.mean(null)) / max(np.std(null), LEAST_SPREAD))

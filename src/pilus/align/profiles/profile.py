@@ -121,6 +121,10 @@ class Prepared:
     def pair_up(self, other: Prepared) -> Pairing:
         """The pairs of columns that have the most probability in all."""
         aligner, own = self.aligner, len(self.profile)
+        if any((side.codes == aligner.letters).all() for side in (self, other)):
+            # Nothing says where a row of unknown letters lies, so it adds no columns and no doubt.
+            partners = np.where(np.arange(own) < len(other.profile), np.arange(own), -1)
+            return Pairing(partners, (partners >= 0).astype(float), 0.0)
         anchors = sure_partners(self.codes, other.codes, aligner.scores)
         pair = (self.codes, self.columns), (other.codes, other.columns)
         doubt = in_doubt(anchors, *pair, own, len(other.profile))

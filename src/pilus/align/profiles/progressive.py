@@ -14,7 +14,6 @@ import numpy as np
 
 from pilus.align.data.columns import packed, stacked
 from pilus.align.data.family import Family
-from pilus.align.pairs.guide import upgma
 from pilus.align.pairs.words import words_of
 from pilus.align.profiles import grouping
 from pilus.align.profiles.profile import BEGINS, Aligner, Placed, confidence_of, consensus, joined
@@ -86,9 +85,8 @@ class Progressive:
         family = self.family
         if "placed" not in memory:
             start = family.positions(), np.ones(len(family)), np.zeros(len(family.codes), "f4")
-            return Placed(family.codes, family.offsets, *start), list(
-                np.arange(len(family))[:, None]
-            )
+            alone = list(np.arange(len(family))[:, None])
+            return Placed(family.codes, family.offsets, *start), alone
         order = memory["cluster"].argsort(kind="stable")
         clusters = np.split(order, np.flatnonzero(np.diff(memory["cluster"][order])) + 1)
         return Placed(family.codes, family.offsets, *memory["placed"]), clusters
@@ -130,7 +128,7 @@ class Progressive:
 
     def _group(self, placed: Placed, clusters: list[Ints], memory: Memory) -> Tasks:
         def keep(trees: list[list[Array]]) -> Work:
-            groups = grouping.groups(trees, self._most)
+            groups = grouping.groups(trees, grouping.sizes_of(sketches), self._most)
             memory["groups"] = [np.concatenate(groups), np.array(list(map(len, groups)))]
             return Work(finished=False)
 
@@ -180,7 +178,7 @@ class Progressive:
         order, joins = np.arange(2), np.array([[0, 1, 2]])
         if len(clusters) > 2:
             sketches = self._sketches([consensus(own)[0] for own in profiles])
-            order, joins = upgma(self.words.distances(sketches, sketches))
+            order, joins = grouping.word_tree(self.words, sketches)[0]
         clusters, profiles = [clusters[k] for k in order], [profiles[k] for k in order]
         sizes, moves = list(map(len, clusters)), []
         for start, middle, _ in joins.tolist():
