@@ -88,12 +88,12 @@ class _Redone(Objective):
 
     repeatable = False
 
-    def __init__(self, comparison: Comparison) -> None:
-        self.comparison = comparison
+    def __init__(self, comparison: Comparison, rounds: int) -> None:
+        self.comparison, self.rounds = comparison, rounds
 
     @cached_property
     def evidence(self) -> Evidence:
-        return self.comparison.again()
+        return self.comparison.again(self.rounds)
 
     def column_scores(self, columns: Array) -> Floats:
         return self.evidence.consistency.column_scores(columns)
@@ -133,7 +133,8 @@ class Stages:
             return self._search(memory)
         if self._drafts(memory):
             return stage(self.columns, Objective(), _Part(self.drafting.tasks))
-        return stage(self.columns, Objective(), *map(_Part, self.comparison.parts))
+        parts = self.comparison.parts(self._rounds(memory))
+        return stage(self.columns, Objective(), *map(_Part, parts))
 
     def absorb(self, memory: Memory, dishes: Sequence[Dish], reason: str) -> None:
         if "evidence" in memory or "summary" in memory:
@@ -191,6 +192,10 @@ class Stages:
         scores, original = self._scores(self._neighbours, columns), draft["original"]
         return Answer(columns, draft["confidence"], scores, "sum-of-pairs", method, original)
 
+    def _rounds(self, memory: Memory) -> int:
+        """Of consistency. A third helps proteins, but would rescale an inherited run's score."""
+        return 2 + (self.family.protein and is_small(self.family) and not memory.get("initial"))
+
     def _drafts(self, memory: Memory) -> bool:
         """Whether the stage that is due is that of profiles."""
         family, options = self.family, self.options
@@ -230,7 +235,7 @@ class Stages:
         family, options, comparison = self.family, self.options, self.comparison
         objective: Objective
         if summary := memory.get("summary"):
-            objective = redone = _Redone(comparison)
+            objective = redone = _Redone(comparison, self._rounds(memory))
             self.evidence, distances = lambda: redone.evidence, summary["distances"]
         else:
             evidence = comparison.evidence(memory["evidence"])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import NamedTuple
@@ -29,7 +30,6 @@ from pilus.numerics.arrays import Array, Flags, Floats
 
 CUTOFF = 0.01
 """The least posterior probability that is kept; half of it after consistency."""
-ROUNDS = 2
 PATHS = 32
 VOTE = 0.1
 """The weight of each input alignment beside the pair models' 1."""
@@ -107,7 +107,10 @@ class Comparison:
         self.chosen: Flags = ~np.eye(count, dtype=np.bool_)
         if self.sampled:
             self.chosen = sampled_partners(self.word_distances, partners)
-        self.parts = self._compare, *[self._relax] * ROUNDS, self._weigh
+
+    def parts(self, rounds: int) -> list[Callable[[Memory], Tasks | None]]:
+        """The work in order, with so many rounds of consistency."""
+        return [self._compare, *[self._relax] * rounds, self._weigh]
 
     def cells(self) -> float:
         """About how many cells of dynamic programming the pairs take."""
@@ -115,10 +118,10 @@ class Comparison:
         sample = pairs[np.linspace(0, len(pairs) - 1, 9).astype(np.int64)]
         return float(len(pairs) * np.mean([self._task.band(x, y).starts[-1] for x, y in sample]))
 
-    def again(self) -> Evidence:
+    def again(self, rounds: int) -> Evidence:
         """Compare the pairs here and now, for a run whose checkpoint has let the evidence go."""
         memory: Memory = {}
-        for part in self.parts:
+        for part in self.parts(rounds):
             if tasks := part(memory):
                 tasks.then([tasks.function(item, {}) for item in tasks.items])
         return self.evidence(memory)

@@ -26,7 +26,7 @@ def upgma(distances: Array) -> GuideTree:
 
 
 def linkage(distances: Array, weights: Floats) -> tuple[GuideTree, Floats]:
-    """Average linkage with a weight for each leaf, and the mean distance across each of its joins."""
+    """Average linkage with a weight for each leaf, and the mean distance across each join."""
     order, joins, heights = _upgma(distances.astype(np.float32), weights.astype(float))
     return GuideTree(order, joins), heights
 
