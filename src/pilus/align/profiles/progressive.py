@@ -155,7 +155,7 @@ class Progressive:
         aligner = self.aligner
         own = {k: aligner.prepared(aligner.profile(placed, clusters[k])) for k in np.unique(pairs)}
         shorter = [max(min(len(own[a].codes), len(own[b].codes)), 1) for a, b in pairs]
-        return np.array([own[a].pair_up(own[b]).log_odds for a, b in pairs]) / np.array(shorter)
+        return np.asarray(np.divide([own[a].pair_up(own[b]).log_odds for a, b in pairs], shorter))
 
     def consensus(self, placed: Placed, rows: Ints) -> tuple[Array, Ints]:
         """A cluster's consensus sequence, and the column of each letter."""
