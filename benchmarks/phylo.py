@@ -2,10 +2,17 @@
 
 python benchmarks/phylo.py                  the three small DNA sets beside IQ-TREE
 python benchmarks/phylo.py sets FILE...     any sets; --seeds N, and --peer-seeds N of IQ-TREE's
+python benchmarks/phylo.py fast FILE...     --fast beside IQ-TREE's
+python benchmarks/phylo.py models FILE...   the choice of model beside ModelFinder's
+python benchmarks/phylo.py ufboot FILE...   the ultrafast bootstrap beside IQ-TREE's
+python benchmarks/phylo.py truth            how many splits with UFBoot of 95 are true
+python benchmarks/phylo.py outbreak         2,000 simulated genomes of 30 kb
 python benchmarks/phylo.py garli FILE...    the time to GARLI's score, with GARLI held to --cap s
 python benchmarks/phylo.py transfer         with and without clade transfer, at equal time
 python benchmarks/phylo.py scale            simulated sets of growing size
 python benchmarks/phylo.py start            start-up, the report and the first compilation
+
+`--partitions FILE` goes to both programs in sets, fast and models.
 """
 
 import argparse
@@ -20,10 +27,12 @@ from functools import partial
 from pathlib import Path
 from statistics import mean, median
 
-from common import DATA, PILUS, header, peer, process, row
+from common import DATA, PILUS, header, peer, process, row, timed
 
 from pilus.formats.alignments import read_alignment
+from pilus.formats.newick import parse_newick
 from pilus.phylo import infer
+from pilus.phylo.examples import outbreak as simulated_outbreak
 from pilus.phylo.examples import simulate, write_alignment
 
 SMALL = ["example17.phy", "ds1_27.fasta", "rana64.nex"]
@@ -55,12 +64,26 @@ def prepare(name, folder):
 
 
 def iqtree(folder, model, seed, *more):
-    command = ["iqtree2", "-s", "in.fa", "-m", model, "-T", 1, "-seed", seed, "-redo", *more]
+    command = [
+        "iqtree2",
+        "-s",
+        "in.fa",
+        "-m",
+        model,
+        "-T",
+        1,
+        "-seed",
+        seed,
+        "-redo",
+        "--prefix",
+        "in.fa",
+        *more,
+    ]
     return process(command, cwd=folder)
 
 
-def judge(folder, model, tree):
-    output = iqtree(folder, model, 1, "-te", tree, "-keep-ident", "--prefix", "judge").output
+def judge(folder, model, tree, *more):
+    output = iqtree(folder, model, 1, "-te", tree, "-keep-ident", "--prefix", "judge", *more).output
     return float(re.search(r"BEST SCORE FOUND : (\S+)", output)[1])
 
 
@@ -75,12 +98,17 @@ def sets(folder, arguments):
     header("set", "program", "seeds", "judged lnL", "worst", "CPU s", "MiB")
     for name in arguments.files or SMALL:
         model = prepare(name, folder)
+        divided = ["-p", arguments.partitions] if arguments.partitions else []
+        own = ["--no-report", *(["--partitions", arguments.partitions] if divided else [])]
         ours = [
-            (pilus(folder, model, seed, "--no-report"), judge(folder, model, "run/best.nwk"))
+            (pilus(folder, model, seed, *own), judge(folder, model, "run/best.nwk", *divided))
             for seed in range(1, arguments.seeds + 1)
         ]
         theirs = [
-            (iqtree(folder, model, seed), judge(folder, model, "in.fa.treefile"))
+            (
+                iqtree(folder, model, seed, *divided),
+                judge(folder, model, "in.fa.treefile", *divided),
+            )
             for seed in range(1, arguments.peer_seeds + 1)
         ]
         for program, found in ("Pilus", ours), ("IQ-TREE", theirs):
@@ -90,6 +118,94 @@ def sets(folder, arguments):
                     name, program, len(runs), f"{median(scores):.2f}", f"{min(scores):.2f}",
                     median(run.cpu for run in runs), round(median(run.megabytes for run in runs)),
                 )  # fmt: skip
+
+
+def beside(folder, arguments, model, peer_options, **options):
+    """Pilus's results and median CPU time beyond start-up, and IQ-TREE's run with its report."""
+    run = partial(infer, folder / "in.fa", partitions=arguments.partitions, alrt=False, **options)
+    run(model=model, seed=0, max_evaluations=3)
+    found = [timed(run, model=model, seed=seed + 1) for seed in range(arguments.seeds)]
+    divided = ["-p", arguments.partitions] if arguments.partitions else []
+    theirs = iqtree(folder, "MF" if model == "auto" else model, 1, *peer_options, *divided)
+    report = (folder / "in.fa.iqtree").read_text()
+    return [result for result, _ in found], median(cpu for _, cpu in found), theirs, report
+
+
+def fast(folder, arguments):
+    header("set", "median lnL above IQ-TREE's", "worst", "CPU s", "IQ-TREE's")
+    for name in arguments.files or SMALL if peer("iqtree2") else ():
+        model = prepare(name, folder)
+        ours, cpu, theirs, _ = beside(folder, arguments, model, ["--fast"], fast=True)
+        options = {"model": model, "partitions": arguments.partitions, "score": True, "alrt": False}
+        score = infer(folder / "in.fa", tree=folder / "in.fa.treefile", **options).fitness
+        leads = [result.fitness - score for result in ours]
+        row(name, f"{median(leads):.2f}", f"{min(leads):.2f}", cpu, theirs.cpu)
+
+
+def models(folder, arguments):
+    """Our time includes the climb of --fast. Both models are then fitted on our tree."""
+    header("set", "model", "ModelFinder's", "BIC less its", "CPU s", "its")
+    for name in arguments.files or SMALL if peer("iqtree2") else ():
+        prepare(name, folder)
+        (ours, *_), cpu, theirs, report = beside(folder, arguments, "auto", [], fast=True)
+        model = re.search(r"according to BIC: (\S+)", report)[1]
+        given = (
+            {"partitions": folder / "in.fa.best_scheme.nex"}
+            if ours.partitions
+            else {"model": model}
+        )
+        other = infer(folder / "in.fa", tree=ours.newick, score=True, alrt=False, **given)
+        row(name, ours.model[:30], model[:30], f"{ours.bic - other.bic:.1f}", cpu, theirs.cpu)
+
+
+def supports(newick):
+    """Each split that has a label, with that number."""
+    tree = parse_newick(newick)[0]
+    tips = [set() if below else {tree.labels[n]} for n, below in enumerate(tree.children())]
+    for node in reversed(range(1, len(tips))):
+        tips[tree.parents[node]] |= tips[node]
+    return {
+        frozenset(tips[0] - own if min(tips[0]) in own else own): float(label or "nan")
+        for own, label in zip(tips, tree.labels, strict=True)
+        if 1 < len(own) < len(tips[0]) - 1
+    }
+
+
+def ufboot(folder, arguments):
+    header("set", "mean support less IQ-TREE's", "mean distance", "CPU s", "IQ-TREE's")
+    for name in arguments.files or SMALL if peer("iqtree2") else ():
+        model = prepare(name, folder)
+        ours, cpu, theirs, _ = beside(folder, arguments, model, ["-B", 1000], ufboot=1000)
+        other = supports((folder / "in.fa.treefile").read_text())
+        gaps = [
+            x - other.get(split, math.nan)
+            for result in ours
+            for split, x in supports(result.newick).items()
+        ]
+        gaps = [gap for gap in gaps if not math.isnan(gap)]
+        row(name, mean(gaps), mean(map(abs, gaps)), cpu, theirs.cpu)
+
+
+def truth(folder, arguments):
+    header("taxa", "sites", "splits with UFBoot of 95 or more", "true")
+    for taxa, sites in (20, 200), (60, 400), (150, 300):
+        found = []
+        for seed in range(100, 100 + arguments.seeds):
+            rows, true = simulate(taxa, sites, seed, length=0.03)
+            ours = infer(rows, model="HKY+G4", ufboot=1000, alrt=False, seed=1).newick
+            known = supports(true)
+            found += [split in known for split, x in supports(ours).items() if x >= 95]
+        row(taxa, sites, len(found), sum(found))
+
+
+def outbreak(folder, arguments):
+    rows, true = simulated_outbreak(2000, 30_000, 11)
+    write_alignment(folder / "in.fa", rows)
+    run = pilus(folder, "auto", 1)
+    found = json.loads(run.output)
+    truth = infer(rows, model=found["model"], tree=true, score=True, alrt=False).fitness
+    header("model", "lnL above the true tree's", "CPU s with the report", "MiB")
+    row(found["model"], found["fitness"] - truth, run.cpu, round(run.megabytes))
 
 
 def garli(folder, arguments):
@@ -203,7 +319,10 @@ def start(folder, arguments):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (sets, garli, transfer, scale, start)}
+    parts = {
+        part.__name__: part
+        for part in (sets, fast, models, ufboot, truth, outbreak, garli, transfer, scale, start)
+    }
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
@@ -211,6 +330,7 @@ if __name__ == "__main__":
     parser.add_argument("files", nargs="*")
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--peer-seeds", type=int, default=1)
+    parser.add_argument("--partitions", type=os.path.abspath)
     parser.add_argument("--cap", type=float)
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:

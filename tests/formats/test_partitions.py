@@ -14,7 +14,7 @@ SETS = "#NEXUS\nbegin sets; charset 'a b' = 1-4; [a comment] CHARSET c = 5-.\\2;
     ("text", "expected"),
     [
         (
-            "GTR{1,2,3,4,5}+G, a = 1-2, 5\nDNA, b = 3-8/3",
+            "GTR{1,2,3,4,5}+G, a = 1-2, 5\nDNA\tb = 3-8/3",
             [("a", [0, 1, 4], "GTR{1,2,3,4,5}+G"), ("b", [2, 5], "")],
         ),
         (SETS, [("a b", [0, 1, 2, 3], ""), ("c", [4, 6], ""), ("d", [5, 7], "")]),

@@ -75,7 +75,8 @@ def test_excluded_columns_and_mixed_types(tmp_path):
         "mixed(dna:1-600,protein:601-720)",
         "begin assumptions; exset * bad=1-100; exset other=101-200; end;",
     )
-    result = infer(path, **QUICK)
+    with pytest.warns(UserWarning, match="excludes 100 of its columns"):
+        result = infer(path, **QUICK)
     assert sizes(result) == {"a_dna": 500, "a_protein": 120}
     assert ["frequency W" in part["parameters"] for part in result.partitions] == [False, True]
 

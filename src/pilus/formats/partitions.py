@@ -14,6 +14,7 @@ from pilus.numerics.arrays import Ints
 
 _RANGE = re.compile(r"([0-9]{1,12})(?:-([0-9]{1,12}|\.)(?:[\\/]([0-9]{1,12}))?)?")
 _OUTER_COMMA = re.compile(r",(?![^{}]*\})")
+_OUTER_SEPARATOR = re.compile(r"[,;\t](?![^{}]*\})(?=\s*\S)")
 _ALPHABETS = {
     "dna": "dna", "dnax": "dna", "dnaf": "dna", "rna": "dna", "nucleotide": "dna", "nt": "dna",
     "protein": "protein", "prot": "protein", "aa": "protein", "auto": "protein",
@@ -57,9 +58,9 @@ def parse_partitions(text: str, source: str, width: int) -> Sets:
         return _nexus_sets("#NEXUS\n" + text, source, width)
     found = []
     for number, line in enumerate(text.split("\n"), 1):
-        head, equals, ranges = line.partition("#")[0].strip().removesuffix(";").partition("=")
-        *label, name = (word.strip() for word in _OUTER_COMMA.split(head, 1))
-        if equals and name:
+        head, _, ranges = line.partition("#")[0].strip().removesuffix(";").partition("=")
+        *label, name = (word.strip() for word in _OUTER_SEPARATOR.split(head, 1))
+        if name and ranges.strip(", "):
             columns = _columns(ranges, {}, width, f"{source}: the partition {name}")
             alphabet = _ALPHABETS.get("".join(label).lower(), "")
             found.append(Charset(name, columns, "" if alphabet else "".join(label), alphabet))

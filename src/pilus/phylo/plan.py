@@ -37,8 +37,10 @@ from pilus.phylo.support.splits import Shape
 
 REVISIONS = {method: Tag(f"phylo/{method}", 3) for method in METHODS}
 DISHES, STALL, MEETING_GAP = 4, 10, 3
-SPARSE_DISHES, SPARSE_STALL = 2, 3
+OUTBREAK_DISHES, OUTBREAK_STALL = 2, 3
 """For near-identical sequences, whose first climb seldom leaves much to gain."""
+OUTBREAK_SHARE, OUTBREAK_SHARE_A_TIP = 0.15, 0.002
+"""Their most variable sites, as a share of all."""
 SIZES = {"default": 1, "gaml": gaml.SIZE, "garli": garli.SIZE}
 POLISH, FAST_POLISH = 0.002, 0.02
 
@@ -206,11 +208,18 @@ class Stages:
         return [*first, *memory.get("starts", ())]
 
     @property
+    def _near_identical(self) -> bool:
+        likelihood = self.likelihood
+        share = sum(part.variable for part in likelihood.parts) / likelihood.patterns.sites
+        few = share < min(OUTBREAK_SHARE, OUTBREAK_SHARE_A_TIP * likelihood.tips)
+        return few or bool(likelihood.differences)
+
+    @property
     def _members(self) -> int:
         """How many trees all the dishes hold."""
         size, default = SIZES[self.options.method], self.options.method == "default"
         least = -(-len(self.given[0]) // size) if self.given else 1
-        usual = SPARSE_DISHES if self.likelihood.differences else DISHES
+        usual = OUTBREAK_DISHES if self._near_identical else DISHES
         return size * max(
             self.options.dishes or (usual if default and not self.options.fast else 1), least
         )
@@ -232,7 +241,7 @@ class Stages:
                 evolve.opening(),
                 evolve.generation(options.transfer, options.ufboot > 0),
             )
-            stall = SPARSE_STALL if self.likelihood.differences else STALL
+            stall = OUTBREAK_STALL if self._near_identical else STALL
             until = Stops(patience=options.stall or stall)
             if options.fast:
                 opening, until = evolve.quick(options.transfer), Stops(max_generations=0)

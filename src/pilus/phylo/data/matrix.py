@@ -122,6 +122,9 @@ def load_matrix(
             protein = alphabet_of(rows, own, options.alphabet) == "protein"
             kinds[start:end] = "protein" if protein else "dna"
         kept[start + sets.excluded] = False
+        if len(sets.excluded):
+            message = f"{own} excludes {len(sets.excluded):,} of its columns, which are left out"
+            warnings.warn(message, stacklevel=5)
         found = _own_partitions(sets, end - start, own) if options.partitions is None else []
         prefix = f"{gene}_" * (len(loaded) > 1)
         partitions += [x._replace(name=prefix + x.name, columns=start + x.columns) for x in found]
