@@ -65,6 +65,11 @@ class Mixed(Real):
     def continuous(self) -> bool:
         return all(isinstance(part, Vector) and part.continuous for part in self.parts.values())
 
+    @property
+    def active_size(self) -> int:
+        """The most genes that count in one genome."""
+        return sum(p.active_size if isinstance(p, Mixed) else p.size for p in self.parts.values())
+
     def branching(self) -> list[int]:
         """The loci of the outermost nested choices."""
         pairs = self.blocks(np.arange(self.size))
@@ -148,6 +153,11 @@ class Nested(Mixed):
             name: self.parts.get(str(k), {}) for k, name in enumerate(self.names)
         }
         return f"Choice({branches})"
+
+    @property
+    def active_size(self) -> int:
+        branches = (part for part in self.parts.values() if isinstance(part, Mixed))
+        return 1 + max((branch.active_size for branch in branches), default=0)
 
     def branching(self) -> list[int]:
         return [0]

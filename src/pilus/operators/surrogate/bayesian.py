@@ -202,7 +202,8 @@ def _fit(
 ) -> tuple[_Process, Floats]:
     """Take a few steps of Rprop on the lengths and the noise. It also gives the modelled values."""
     count, size = points.shape
-    prior = np.append(np.log(np.where(nominal, 4.0, 25.0) / size), _FIRST_NOISE)
+    active = dish.space.active_size if isinstance(dish.space, Mixed) else size
+    prior = np.append(np.log(np.where(nominal, 4.0, 25.0) / active), _FIRST_NOISE)
     memory: Memory = dish.memory.setdefault(
         KEY, {"logs": prior.copy(), "steps": np.full(size + 1, 0.3), "signs": np.zeros(size + 1)}
     )
