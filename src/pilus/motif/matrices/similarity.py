@@ -18,9 +18,9 @@ ALIKE = 0.75
 PART = 0.85
 """The same for a matrix and a part of a longer one."""
 
-MOST_E = 0.5
-LEAST_R = 0.6
-"""A known motif is named only if chance would give fewer as like, and it correlates so well."""
+NAMED = (0.9, 0.5), (0.6, 0.02)
+"""A known motif is named if it has one of these least correlations, with at most its E-value.
+A short motif cannot have a low E-value in a large library, however well it matches."""
 
 STEPS = 64
 """A product of two columns is counted in steps of 1 / STEPS."""
@@ -78,12 +78,13 @@ def nearest(probabilities: Floats, known: Sequence[Matrix], both: bool) -> Match
         np.bincount(row, minlength=STEPS + 1) / len(row) for row in _steps(probabilities, columns)
     ]
     for index in np.argsort(-scores, kind="stable")[:5].tolist():
-        if scores[index] < LEAST_R:
+        most = max((e for least, e in NAMED if scores[index] >= least), default=0)
+        if not most:
             break
         other = known[index]
         strands = (other.probabilities, other.probabilities[::-1, ::-1])[: 1 + both]
         p_values = [p for x in strands for p in _offset_p_values(_steps(probabilities, x), chances)]
-        if (e_value := min(p_values) * len(p_values) * len(known)) <= MOST_E:
+        if (e_value := min(p_values) * len(p_values) * len(known)) <= most:
             return Match(f"{other.name} {other.label}".strip(), float(scores[index]), e_value)
     return None
 
