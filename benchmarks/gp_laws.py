@@ -47,7 +47,8 @@ def draw(ranges, count, rng):
 
 def is_exact(found, truth, x):
     """SRBench's test, by numbers: with constants rounded to three digits, the difference from the
-    truth or the ratio to it is constant. Formulas that pass unrounded pass too."""
+    truth or the ratio to it is constant. Formulas that pass unrounded pass too. One of
+    over thrice the truth's size is a close curve fit, and fails."""
 
     def rounded(expression):
         floats = expression.atoms(sympy.Float)
@@ -58,7 +59,7 @@ def is_exact(found, truth, x):
     for numeric in (lambda e: e), (lambda e: e.subs(sympy.pi, np.pi)):
         forms = (rounded(numeric(formula.sympy())) for formula in (found, truth))
         pairs.append([sympy.lambdify(symbols, form)(*x.T) + 0 * x[:, 0] for form in forms])
-    return any(
+    return found.size <= 3 * truth.size + 5 and any(
         np.ptp(ours / theirs) < 1e-7 * abs(np.mean(ours / theirs))
         or np.all(np.abs(ours - theirs - np.median(ours - theirs)) < 1e-7 * np.abs(theirs))
         for ours, theirs in pairs

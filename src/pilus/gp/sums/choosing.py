@@ -78,7 +78,8 @@ def or_linear(front: Front, fitness: PenalisedError, whole: Observations) -> Fro
     if front.relative and error < 0.1 * fitness.unit:
         return front
     centred = (x := sample.x[:, np.ptp(sample.x, axis=0) > 0]) - x.mean(axis=0)
-    fresh = np.abs(np.linalg.qr(centred / np.abs(centred).max(axis=0), "r").diagonal()) > 1e-9
+    triangle = np.asarray(np.linalg.qr(centred / np.abs(centred).max(axis=0), "r"))
+    fresh = np.abs(triangle.diagonal()) > 1e-9  # the last of a category's columns adds nothing
     columns = [column for column, kept in zip(columns, fresh, strict=True) if kept]
     linear = finish(columns, whole, sample, fitness.loss, True)
     # A curve was chosen from among many, so its nodes count for more.
