@@ -39,7 +39,7 @@ REVISIONS = {
     "progressive": Tag("align/progressive", 1), "slides": Tag("align/slides", 3),
 }  # fmt: skip
 SLIDES_SIZE = 64
-FAIRLY_SURE, SURE, NEARLY_CERTAIN = 0.8, 0.9, 0.99
+FAIRLY_SURE, SURE, VERY_SURE, NEARLY_CERTAIN = 0.8, 0.9, 0.95, 0.99
 """Mean confidences of a progressive alignment; see `Stages._in_doubt`."""
 GENE_LENGTH = 600
 """Nucleotide rows from this length on are genes, on which a search gains least."""
@@ -223,7 +223,7 @@ class Stages:
         if family.fixed_rows or self.options.method == "progressive" or not self._affordable:
             return False
         genes = not family.protein and np.median(family.lengths) >= GENE_LENGTH
-        if self._fragments and confidence >= (SURE if family.protein else FAIRLY_SURE):
+        if self._fragments and confidence >= (VERY_SURE if family.protein else FAIRLY_SURE):
             return False
         if confidence < SURE and not genes:
             return self.comparison.cells() < SEARCH_CELLS
