@@ -111,7 +111,7 @@ class Colony:
         cap = _FIRST_CAP + 2 * min(len(grammar.columns), 10) + _CAP_GROWTH * self.memory["age"]
         if (best := self.best) and sample.is_exact(best):
             cap = min(cap, best.cost + 5)
-        elif gifts or self.memory["round"] % 2:  # a great gain lifts the cap
+        elif self.memory["round"] % 2:  # a great gain lifts the cap
             cap = max(cap, costs[(errors * 10 + costs).argmin()] + 12)
         self._admit([law for law in children if law.cost <= cap or sample.is_exact(law)])
         self._move_on(random)

@@ -127,7 +127,7 @@ class Laws:
         return colony.memory["effort"] <= effort and (close or self._leads(dish, best))
 
     def meet(self, dishes: Sequence[Dish], stream: Stream) -> Sequence[Transfer]:
-        """Settle the problems that are solved, and pass each new best law to the other problems."""
+        """Settle the problems that are solved, and pass the laws that fit to the other problems."""
         count = len(self.problems)
         for place in range(count):
             team = [dish for dish in dishes[place::count] if self.colony(dish).front]
@@ -142,8 +142,9 @@ class Laws:
             if not leader.settled and self._solved(leader, best, team):
                 for dish in dishes[place::count]:
                     dish.settled = True
-            if count > 1 and self.passes and score(best) < leader.memory.get("given", math.inf) - 1:
-                leader.memory["given"] = score(best)
+            many = self.problems[place].many
+            # A mere approximation would only lead the others astray.
+            if count > 1 and self.passes and (many.is_exact(best) or many.looks_like_noise(best)):
                 for dish in dishes:
                     if dish.index % count != place and not dish.settled:
                         dish.memory["gifts"] = [*dish.memory.get("gifts", [])[-2:], best.table]
