@@ -26,8 +26,9 @@ from pilus.phylo.likelihood.workspace import (
 
 RADIUS, SPARSE_RADIUS = 16, 64
 """The most branches that a subtree moves across. Among near-identical rows many have no length."""
-MOST_DIVERGENCE = 0.005
-"""Of any row from the consensus, for sparse partials."""
+MOST_DIVERGENCE, MOST_LARGE_DIVERGENCE, LARGE = 0.005, 0.05, 2_000_000
+"""Of any row from the consensus, for sparse partials. With more tips times patterns than LARGE,
+dense ones are so slow that a slightly wrong length of a long branch is the lesser loss."""
 LEAST_SAVING, LEAST_SPARSE_TIPS = 12, 20
 """Sparse partials are used if the tips' lists are this many times shorter than their rows."""
 
@@ -55,7 +56,8 @@ def differences_of(parts: Sequence[PartitionLikelihood], patterns: Patterns) -> 
         return None
     reference = np.argmax([(codes == 1 << base).sum(axis=0) for base in range(4)], axis=0)
     bits = (1 << reference).astype(codes.dtype)
-    if any(weights[own & bits == 0].sum() > MOST_DIVERGENCE * patterns.sites for own in codes):
+    most = MOST_LARGE_DIVERGENCE if codes.size > LARGE else MOST_DIVERGENCE
+    if any(weights[own & bits == 0].sum() > most * patterns.sites for own in codes):
         return None
     starts = sparse.list_tips(codes, reference, np.zeros(0))
     saves = LEAST_SAVING * starts[-1] / sparse.ENTRY < codes.size
