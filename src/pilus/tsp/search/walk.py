@@ -10,7 +10,7 @@ from pilus.numerics.streams import below, uniform
 from pilus.tsp.data.metric import DIRECTED, NONE, Metric, distance, partner_of
 from pilus.tsp.data.neighbours import WIDTH, Graph
 
-LOOKOUT, LOOKOUT_WITHOUT_LIST = 48, 256
+LOOKOUT, LOOKOUT_WITHOUT_LIST = 48, 128
 
 
 @kernel
