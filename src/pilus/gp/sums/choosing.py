@@ -83,8 +83,9 @@ def or_linear(front: Front, fitness: PenalisedError, whole: Observations) -> Fro
     columns = [column for column, kept in zip(columns, fresh, strict=True) if kept]
     linear = finish(columns, whole, sample, fitness.loss, True)
     # A curve was chosen from among many, so its nodes count for more.
-    straight = all(step[0] in ("number", "input", "+", "-", "*") for step in chosen[0].steps)
-    charge = size_of(chosen) * (1 / 3 if straight else 0.6)
+    ends, between = chosen[0](sample.x), chosen[0]((sample.x[1:] + sample.x[:-1]) / 2)
+    straight = np.abs(between - (ends[1:] + ends[:-1]) / 2).max() < 1e-6 * fitness.unit
+    charge = size_of(chosen) * (1 / 3 if straight else 0.9)
     if error_of(linear, fitness) * np.exp((len(columns) + 1 - charge) / count) >= error:
         return front
     return front_of(front.models, linear, fitness)
