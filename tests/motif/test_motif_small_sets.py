@@ -16,6 +16,7 @@ from pilus.motif.likelihood import climb
 from pilus.motif.likelihood.text import Background
 from pilus.motif.matrices.significance import log_p_value_among
 from pilus.motif.search import small
+from pilus.motif.search.strings import MASKS, MIXES
 
 WORD, DYAD = "GATTACAGGCTA", "TGTGANNNNNNTCACA"
 
@@ -90,3 +91,8 @@ def test_classic_promoters(name, patterns, shared_data, monkeypatch):
     monkeypatch.undo()
     motifs = discover(shared_data / "motif" / "small" / f"{name}.fa").motifs
     assert all(itertools.starmap(holds, zip(motifs, patterns, strict=True)))
+
+
+@pytest.mark.parametrize(("text", "rich"), [("ANATATNT", True), ("CATGTGAA", False)])
+def test_a_tract_of_a_and_t_is_told(text, rich):
+    assert small._is_at_rich({"counts": MIXES[[MASKS[letter] for letter in text]]}) == rich

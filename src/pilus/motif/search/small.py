@@ -29,6 +29,7 @@ from pilus.motif.search.verdicts import (
     described,
     judged,
     only_strand,
+    probabilities_of,
     ranked,
     without,
 )
@@ -42,6 +43,10 @@ FEWEST_NULLS, MOST_NULLS = 50, 200
 
 FIRST_NULLS, HOPELESS = 24, 5
 """If HOPELESS of the first ones score as much as the set itself, no more are searched."""
+
+AT_SHARE, AT_NATS = 0.75, 3.0
+"""Ordinary DNA has short tracts of A and T that its shuffles lack. So a motif that tells mostly of
+those two bases must score AT_NATS more."""
 
 FAILURES = 2
 """Later models score less and less, so there is little use in going on."""
@@ -135,7 +140,7 @@ class SmallSet:
             return None
         whole = sample.contrasts(len(found))[2]
         motif = _described(whole, sample.test, model)
-        log_p = log_p_value_among(model.score, nulls)
+        log_p = log_p_value_among(model.score - AT_NATS * _is_at_rich(motif), nulls)
         if whole.sizes[CONTROL]:  # which had no part in the search
             log_p = max(log_p, log_p_value(whole, whole, motif["weights"], motif["threshold"]))
         if self.rules.sided and (
@@ -144,6 +149,12 @@ class SmallSet:
             turned = Model(model.score, model.counts[::strand, ::strand], model.telling[::strand])
             motif = _described(replace(whole, both=False), sample.test, turned)
         return self.rules.placed(motif | {"log_p": log_p, "score": model.score}, found, sample.both)
+
+
+def _is_at_rich(motif: Memory) -> bool:
+    shares = probabilities_of(motif)
+    telling = ((shares - 0.25) ** 2).sum(axis=1)
+    return bool((telling * (shares[:, 0] + shares[:, 3])).sum() > AT_SHARE * telling.sum())
 
 
 def _described(whole: Contrast, test: Bases, model: Model) -> Memory:
