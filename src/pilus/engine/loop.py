@@ -286,8 +286,8 @@ def _empty_dishes(search: Search, state: State) -> list[Dish]:
         Dish(
             index,
             new_stream(state.seed, state.search, index if search.size else -1 - state.stages),
-            Population.unscored(none),
-            Population.unscored(none),
+            Population.unscored(none, search.fitness.objectives or 1),
+            Population.unscored(none, search.fitness.objectives or 1),
             trials=Trials(dishes=search.dishes),
         )
         for index in range(search.dishes)
