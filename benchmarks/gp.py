@@ -175,8 +175,9 @@ def proteins(seeds=5):
     scores, path = [], DATA / "gp" / "protein_nuclear.csv"
     for seed in range(1, seeds + 1):
         result, cpu = timed(
-            gp.fit, path, "nuclear", columns=list(gp.AMINO_ACIDS), holdout="split", seed=seed
-        )
+            gp.fit, path, "nuclear", columns=list(gp.AMINO_ACIDS), holdout="split", seed=seed,
+            class_weight="balanced",
+        )  # fmt: skip
         scores.append(result.scores["held_out"]["balanced_accuracy"])
     row(float(np.median(scores)), min(scores), max(scores), result.model.size, cpu)
 
