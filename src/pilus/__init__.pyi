@@ -5,6 +5,8 @@ from .algorithms.genetic import GA, PETRI, RIGA, VEGA, InfectionGA
 from .algorithms.nsga2 import NSGA2, NSGA3
 from .api.asktell import Optimizer
 from .api.features import FeatureSelector
+from .api.many.result import ManyResult
+from .api.many.solve import maximize_many, minimize_many
 from .api.optimize import maximize, minimize, optimize
 from .api.result import Result
 from .api.run import Status
@@ -56,6 +58,7 @@ __all__ = [
     "InputError",
     "Integer",
     "Inversion",
+    "ManyResult",
     "Mutation",
     "OnePoint",
     "Optimizer",
@@ -82,7 +85,9 @@ __all__ = [
     "align",
     "gp",
     "maximize",
+    "maximize_many",
     "minimize",
+    "minimize_many",
     "motif",
     "optimize",
     "phylo",

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import dataclasses
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import cast
 
 import numpy as np
 
@@ -90,3 +91,14 @@ def confirm(result: Result, stops: Stops) -> noise.Confirmation:
         evaluations=result.evaluations + len(values),
         failures=result.failures + int(failed.sum()),
     )
+
+
+def confirmed(result: Result, stops: Stops, score: Callable[..., Floats]) -> Result:
+    """Run `confirm` to its end."""
+    confirmation = confirm(result, stops)
+    try:
+        request = next(confirmation)
+        while True:
+            request = confirmation.send(score(*request))
+    except StopIteration as done:
+        return cast(Result, done.value)

@@ -18,13 +18,13 @@ from pilus.problems.problem import Compiled, Problem, signs_of
 @front_door(MinimizeOptions)
 def minimize(options: MinimizeOptions) -> Result:
     """Search a space for the genome with the lowest fitness."""
-    return _solve(_towards("minimize", options), options)
+    return _solve(towards("minimize", options), options)
 
 
 @front_door(MinimizeOptions)
 def maximize(options: MinimizeOptions) -> Result:
     """Search a space for the genome with the highest fitness."""
-    return _solve(_towards("maximize", options), options)
+    return _solve(towards("maximize", options), options)
 
 
 @front_door(OptimizeOptions)
@@ -53,16 +53,11 @@ def _solve(problem: Problem, options: SearchOptions) -> Result:
         raise
     if not fitness.noisy or result.stop_reason == "interrupted":
         return front.with_reference(result, reference)
-    confirmation = front.confirm(result, stops)
-    try:
-        request = next(confirmation)
-        while True:
-            request = confirmation.send(runner.score(*request))
-    except StopIteration as done:
-        return front.with_reference(done.value, reference)
+    return front.with_reference(front.confirmed(result, stops, runner.score), reference)
 
 
-def _towards(direction: str, options: MinimizeOptions) -> Problem:
+def towards(direction: str, options: MinimizeOptions) -> Problem:
+    """The problem that the options describe, in the direction of the call."""
     fitness = options.fitness
     problem = fitness if isinstance(fitness, Problem) else Problem(fitness, options.space)
     own = options.direction or problem.direction or direction

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from pilus.algorithms.restarts import Restarts
 from pilus.api import noise
 from pilus.api.options import SearchOptions
 from pilus.engine.population import Genes, join
-from pilus.engine.protocols import Fitness, Space
+from pilus.engine.protocols import Fitness, Plan, Space
 from pilus.engine.queue import Queue
 from pilus.engine.runner import Runner
 from pilus.engine.stops import Stops
@@ -73,10 +73,38 @@ def _encoded_guess(space: Space, x0: Any) -> Genes:
     return genes
 
 
+class Prepared(NamedTuple):
+    """A problem that is ready for a loop.
+
+    Attributes
+    ----------
+    initial
+        The user's guess and initial genomes.
+    stops, search_stops
+        The user's stops, and those that leave room to confirm a noisy winner.
+    """
+
+    fitness: Fitness
+    algorithm: Algorithm
+    initial: Genes | None
+    plan: Plan
+    stops: Stops
+    search_stops: Stops
+    settings: Settings
+
+
 def prepare(
     space: Space, fitness: Fitness, options: SearchOptions, named: dict[str, Any]
 ) -> tuple[Runner, Stops]:
     """The runner, and the user's own stops. `named` is further settings."""
+    ready = prepared(space, fitness, options, named)
+    return Runner(ready.plan, ready.search_stops, options, ready.settings), ready.stops
+
+
+def prepared(
+    space: Space, fitness: Fitness, options: SearchOptions, named: dict[str, Any]
+) -> Prepared:
+    """Check a problem against its options, and plan its search."""
     fitness.objectives, fitness.recorded = len(fitness.signs), True
     fitness.batch = options.batch or 1
     algorithm, initial = Auto() if options.algorithm is None else options.algorithm, options.initial
@@ -110,4 +138,5 @@ def prepare(
     defaults = [name for name in ("noisy", "constrained", "initial") if not values[name]]
     stops = options.stops(default_stops(space, restarts))
     own = noise.less_reserve(stops) if fitness.noisy else stops
-    return Runner(plan, own, options, Settings.of(values, [*defaults, "restarts"])), stops
+    settings = Settings.of(values, [*defaults, "restarts"])
+    return Prepared(fitness, algorithm, genes, plan, stops, own, settings)

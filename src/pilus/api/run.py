@@ -104,10 +104,15 @@ def run_to_result(runner: Runner, options: RunOptions, closing: Closing | None =
 
 def result_of(runner: Runner) -> Result:
     """The run as it stands."""
-    loop = runner.loop
-    state = loop.state
+    state = runner.loop.state
     if state.failures() == state.evaluations > 0:
         raise all_failed(state)
+    return result_of_loop(runner.loop, runner.settings)
+
+
+def result_of_loop(loop: Loop, settings: Settings) -> Result:
+    """A loop as it stands, even if it has found nothing."""
+    state = loop.state
     best, fitness, violation = _best(loop)
     return Result(
         best=best,
@@ -120,7 +125,7 @@ def result_of(runner: Runner) -> Result:
         seed=state.seed,
         failures=state.failures(),
         counts=state.counts(),
-        settings=runner.settings.values | {"stops": describe(dataclasses.asdict(loop.stops))},
+        settings=settings.values | {"stops": describe(dataclasses.asdict(loop.stops))},
         state=state,
         search=loop.search,
     )

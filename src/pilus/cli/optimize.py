@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
@@ -15,7 +16,9 @@ from pilus.cli.flags import with_flags
 from pilus.cli.options import COMMON, LIMITS, Common, Limits
 from pilus.cli.session import search
 from pilus.errors import InputError
-from pilus.problems import by_name, from_file
+from pilus.problems import by_name
+from pilus.problems.problem import Problem, signs_of
+from pilus.problems.userfile import problems_in_file
 
 _ALGORITHM = f"One of {', '.join(ALGORITHMS)}. By default, what measures best on the space."
 
@@ -41,7 +44,8 @@ def optimize(
     ----------
     problem
         michalewicz, rastrigin, rosenbrock, cec2005-f1 (f2, f3, f5), knapsack, radio, trap, zdt1
-        (2, 3) or dtlz2; or FILE.py:NAME, where NAME is a pilus.Problem.
+        (2, 3) or dtlz2; or FILE.py:NAME, where NAME is a pilus.Problem, or a list or a dict
+        of related ones.
     data
         A knapsack file, or the folder of the official CEC 2005 data.
     size
@@ -54,15 +58,21 @@ def optimize(
         Its number of dishes.
     """
     file, colon, name = problem.rpartition(":")
+    task: Any
     settings = {"data": data, "size": size, "sack": sack}
     if not colon and not problem.endswith(".py"):
         task, inputs = by_name(problem, **settings), [data] if data else []
     elif any(value is not None for value in settings.values()):
         raise InputError("--data, --size and --sack are for the built-in problems")
     else:
-        task, inputs = from_file(Path(file or problem), name if colon else ""), [Path(file)]
+        task, inputs = problems_in_file(Path(file or problem), name if colon else ""), [Path(file)]
     shape = {key: n for key, n in (("size", population), ("dishes", dishes)) if n is not None}
     if shape and not algorithm:
         raise InputError("--population and --dishes go with --algorithm")
     method = make_algorithm(algorithm, shape) if algorithm else None
-    return search(common, limits, partial(pilus.optimize, task), *inputs, algorithm=method, **given)
+    solve: Callable[..., Any] = pilus.optimize
+    if not isinstance(task, Problem):
+        first = next(iter(task.values() if isinstance(task, dict) else task))
+        rising = signs_of(first.direction or "minimize")[0] < 0
+        solve = pilus.maximize_many if rising else pilus.minimize_many
+    return search(common, limits, partial(solve, task), *inputs, algorithm=method, **given)

@@ -72,6 +72,8 @@ def _page(folder: Path, record: dict[str, Any]) -> str:
     history = pd.read_csv(folder / "history.csv")[list(COLUMNS)].to_numpy(float)
     if record["tool"] in TOOLS:
         import_module(f"pilus.{record['tool']}.result")
+    if record["tool"] == "many":
+        import_module("pilus.api.many.result")
     subclasses: list[Any] = Result.__subclasses__()
     kinds = {kind.tool: kind for kind in (*subclasses, Result)}
     return run_page(record, history, data, kinds[record["tool"]].sections)

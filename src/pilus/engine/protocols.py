@@ -89,6 +89,8 @@ class Fitness:
         Whether it is the user's own. It is then the same in every release, and may be costly.
     recorded
         Whether each dish keeps its `trials`.
+    by_dish
+        Whether each dish's steps call a fitness of its own, so that workers take whole dishes.
     batch
         How many genomes the user can score at once, and so the least that a step should ask for.
     """
@@ -103,6 +105,7 @@ class Fitness:
     rank_failures: bool = False
     external: bool = False
     recorded: bool = False
+    by_dish: bool = False
     batch: int = 1
 
     def prepare(self) -> None:

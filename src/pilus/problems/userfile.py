@@ -47,7 +47,20 @@ def from_file(path: Path, name: str) -> Problem:
     path, name
         The file, which is run, and the name of a variable in it.
     """
+    return _named(run_file(path), path, name)
+
+
+def problems_in_file(path: Path, name: str) -> Problem | list[Problem] | dict[Any, Problem]:
+    """As `from_file`, where the name may also stand for a list or a dict of problems."""
     names = run_file(path)
+    if isinstance(many := names.get(name), list | tuple | dict) and many:
+        items = list(many.values() if isinstance(many, dict) else many)
+        if all(isinstance(item, Problem) for item in items):
+            return many if isinstance(many, dict) else items
+    return _named(names, path, name)
+
+
+def _named(names: dict[str, Any], path: Path, name: str) -> Problem:
     if not isinstance(problem := names.get(name), Problem):
         found = ", ".join(key for key, value in names.items() if isinstance(value, Problem))
         raise InputError(

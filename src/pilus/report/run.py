@@ -23,13 +23,14 @@ def run_page(
     """The page, from result.json, the history's rows and the tool's own sections."""
     with style():
         sections = [Section("Result", code="\n".join(record["summary"])), *own(record, data)]
-        if len(history):
+        one_problem = record["tool"] != "many"
+        if len(history) and one_problem:
             text = "Of the first objective." if "reference" in record else ""
             sections += [
                 Section("Convergence", text, figure=convergence(history, record["maximized"])),
                 *_diversity(history),
             ]
-        if record["flow"]:
+        if record["flow"] and one_problem:
             sections.append(_flow(record["flow"]))
         if record["counts"]:
             counts = [(name, f"{count:,}") for name, count in record["counts"].items()]

@@ -45,6 +45,8 @@ class Islands:
         self._left_at = None
         if len(state.dishes) < 2 or state.met:
             return
+        if fitness.by_dish:
+            return self._on_cluster(1)
         untimed = state.search_progress.generation < 1
         if shared.threads and fitness.compiled:
             if untimed or self._dish_seconds >= batches.THREAD_SECONDS:

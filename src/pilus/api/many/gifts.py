@@ -1,0 +1,99 @@
+"""What a problem can give to others, and which gifts a recipient should try first."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from pilus.engine.population import Genes, join
+from pilus.engine.protocols import Memory, Space
+from pilus.numerics.arrays import Floats, Ints
+from pilus.spaces.vectors import Vector
+
+POOL = 32
+"""The most donors that one recipient is offered."""
+SPREAD = 0.3
+"""Donors are tried until each other one is this near to a tried one, as a share of the farthest."""
+MOST_SPREAD = 6
+
+
+class Donors:
+    """The problems that have something to give.
+
+    A gift holds a problem's number under "donor", the "version" of its best genome, its "genes",
+    and what it has "learned" of the fitness's shape, or None.
+    """
+
+    def __init__(self, space: Space, gifts: Sequence[Memory], coordinates: Floats | None) -> None:
+        self.space, self.gifts, self.coordinates = space, gifts, coordinates
+        self.numbers: Ints = np.array([gift["donor"] for gift in gifts], np.int64)
+
+    def offer(self, recipient: int, tried: dict[int, int]) -> Memory:
+        """The gifts that a recipient has not tried, and how many of the first it should try.
+
+        With coordinates those are its nearest neighbours' and their trend. Without, they are the
+        latest donors' that lie far apart, so that each cluster of problems is among them.
+        """
+        if self.coordinates is None:
+            order = np.arange(len(self.gifts))[::-1]
+        else:
+            offsets = self.coordinates[self.numbers] - self.coordinates[recipient]
+            order = np.argsort((offsets**2).sum(axis=1), kind="stable")
+        near = (self.gifts[place] for place in order[: 2 * POOL])
+        pool = [gift for gift in near if gift["donor"] != recipient][:POOL]
+        gifts = [gift for gift in pool if tried.get(gift["donor"]) != gift["version"]]
+        if not gifts:
+            return {"gifts": []}
+        apart = distances(self.space, join([gift["genes"] for gift in gifts]))
+        first = _spread(apart)
+        if self.coordinates is not None and len(gifts) > 2:
+            first = list(dict.fromkeys([0, 1, *first[:3]]))
+        trend = self._trend(recipient, pool)
+        return {"gifts": gifts, "apart": apart, "first": first, "trend": trend}
+
+    def _trend(self, recipient: int, pool: list[Memory]) -> Genes | None:
+        """The genome that a linear fit over the nearest problems expects at the recipient."""
+        space, places = self.space, self.coordinates
+        if places is None or not isinstance(space, Vector) or not space.continuous:
+            return None
+        pool = pool[: 2 * places.shape[1] + 3]
+        if len(pool) < places.shape[1] + 1:
+            return None
+        offsets = places[[gift["donor"] for gift in pool]] - places[recipient]
+        lengths = np.sqrt((offsets**2).sum(axis=1, keepdims=True))
+        weights = 1 / (lengths + 0.1 * lengths.mean() + 1e-300)
+        design = np.column_stack([np.ones(len(pool)), offsets])
+        (genes,) = join([gift["genes"] for gift in pool])
+        expected = np.linalg.lstsq(design * weights, genes * weights, 1e-6)[0][:1]
+        return (np.clip(expected, space.low, space.high),)
+
+
+def distances(space: Space, genes: Genes) -> Floats:
+    """Between each two genomes: the root mean square of their genes' differences.
+
+    An ordered gene counts as a share of its range, and any other as 1 if it differs.
+    """
+    rows = genes[0].reshape(len(genes[0]), -1)
+    unlike = rows[:, None] != rows
+    if not isinstance(space, Vector):
+        return np.asarray(np.sqrt(unlike.mean(axis=2, dtype=float)))
+    shares = (rows[:, None].astype(float) - rows) / ranges(space)
+    return np.asarray(np.sqrt((np.where(space.nominal, unlike, shares) ** 2).mean(axis=2)))
+
+
+def ranges(space: Vector) -> Floats:
+    """Each gene's; about a guess, five first steps."""
+    widths = space.high - space.low
+    widths = np.minimum(widths, 5 * space.guess.sigma) if space.guess else widths
+    return np.where(widths > 0, widths, 1.0)
+
+
+def _spread(apart: Floats) -> list[int]:
+    """The most central genome, and then each time the one farthest from those before it."""
+    chosen = [int(apart.sum(axis=1).argmin())]
+    nearest = apart[chosen[0]]
+    while len(chosen) < MOST_SPREAD and nearest.max() > SPREAD * apart.max():
+        chosen.append(int(nearest.argmax()))
+        nearest = np.minimum(nearest, apart[chosen[-1]])
+    return chosen
