@@ -4,6 +4,7 @@ BIN := .venv/bin
 .PHONY: demo test lint bench
 
 demo: .venv/installed
+	$(BIN)/python examples/related_fits.py
 	$(BIN)/python examples/demo.py
 
 test: .venv/installed-dev

@@ -66,7 +66,9 @@ def designs(rng, count=COUNT, size=8):
 
         return cost
 
-    costs = [design(usual + 0.2 * rng.normal(size=size), rng.uniform(0.1, 0.2, 2)) for _ in range(count)]
+    costs = [
+        design(usual + 0.2 * rng.normal(size=size), rng.uniform(0.1, 0.2, 2)) for _ in range(count)
+    ]
     return Family(costs, pilus.Real(-5, 5, size), [1e-4] * count, 4000)
 
 

@@ -44,6 +44,13 @@ def test_an_example_script_reaches_its_target(name):
     assert runpy.run_path(str(ROOT / "examples" / name))["result"].fitness == 0
 
 
+def test_the_demos_fits_need_fewer_evaluations_with_transfer(capsys):
+    runpy.run_path(str(ROOT / "examples" / "related_fits.py"))
+    counts = re.findall(r"30 solved in ([\d,]+)", capsys.readouterr().out)
+    alone, together = (int(count.replace(",", "")) for count in counts)
+    assert together < alone / 2
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):

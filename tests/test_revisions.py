@@ -83,6 +83,10 @@ def runs():
         "reals", fitness=lambda x: (rugged(x), x.sum()), direction=["minimize"] * 2
     )
     found["auto-long"] = partial(pilus.minimize, rugged, pilus.Real(-2, 3, 41), max_evaluations=700)
+    found["many"] = partial(
+        pilus.minimize_many, lambda x, k: rugged(x) + k * x[k], SPACES["bits"], args=range(4),
+        max_evaluations=200,
+    )  # fmt: skip
     found["built-in"] = partial(pilus.optimize, pilus.problems.trap(20), max_evaluations=300)
     for name, make in ALGORITHMS.items():
         found[name] = search(

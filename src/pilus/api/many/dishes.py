@@ -137,9 +137,11 @@ def _publish(dish: Dish, loop: Loop) -> None:
         Receiving.learn(plan, last)
     if best.violation[0] == 0:
         old = memory.get("gift")
-        same = old and not distances(dish.space, join([old["genes"], best.genes]))[0, 1] > 1e-3
+        version = state.evaluations
+        if old and not distances(dish.space, join([old["genes"], best.genes]))[0, 1] > 1e-3:
+            version = old["version"]
         memory["gift"] = {
-            "donor": dish.index, "version": old["version"] if same else state.evaluations,
+            "donor": dish.index, "version": version,
             "genes": best.genes, "learned": plan.get("learned"),
         }  # fmt: skip
 

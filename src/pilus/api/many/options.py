@@ -54,10 +54,11 @@ class ManyOptions(Objective):
     def __post_init__(self) -> None:
         if self.asynchronous:
             raise InputError("workers share whole problems here, so leave out asynchronous")
-        Objective(**values_of(self, Objective) | {"target": None})
+        shared: dict[str, Any] = values_of(self, Objective) | {"target": None}
+        Objective(**shared)
 
     def of_one(self, fitness: Any, args: Any, target: Any) -> MinimizeOptions:
         """The options with which one of the problems would be solved alone."""
-        own = values_of(self, Objective) | {"target": target, "batch": None}
-        shared = {"vectorized": self.vectorized, "constraints": self.constraints}
-        return MinimizeOptions(fitness, self.space, args=args, **own, **shared)
+        own: dict[str, Any] = values_of(self, Objective) | {"target": target, "batch": None}
+        own |= {"vectorized": self.vectorized, "constraints": self.constraints}
+        return MinimizeOptions(fitness, self.space, args=args, **own)

@@ -19,15 +19,16 @@ from pilus.engine.population import Genes, Population, join
 from pilus.engine.protocols import Fitness, Memory, Plan, Search, Space, Work
 from pilus.operators.cache import TABLE
 from pilus.operators.surrogate.guided import KEY, GuidedCMA, learned_covariance
+from pilus.operators.walk import Anneal
 from pilus.spaces.vectors import Vector
 
 MISSES = 2
 """A recipient stops trying the neighbours of its best gift after so many that were no better."""
 STEP = 0.3
 """The first steps from a gift, as a share of the way to the nearest other donor."""
-LONE_STEP, WIDEST_STEP = 0.05, 0.1
+LONE_STEP, WIDEST_STEP = 0.05, 0.03
 """As shares of the genes' ranges: the first steps from the only donor, and the most from any."""
-CORE_SHARE = 0.3
+CORE_SHARE = 0.5
 """The length of a walk among the genes in which donors differ, as a share of a whole one's."""
 SAME = 0.01
 """A gift this near to the recipient's own best leads to the same optimum."""
@@ -111,7 +112,7 @@ class Receiving:
         (step,) = search.steps
         if isinstance(step, GuidedCMA):
             step = FromGift(step.horizon + used, step.size, "best", kept)
-        elif space is not self.space:
+        elif isinstance(step, Anneal) and space is not self.space:
             step = dataclasses.replace(step, horizon=int(step.horizon * CORE_SHARE))
         return dataclasses.replace(search, steps=[step], opening=[_known(kept.get("scored"))])
 

@@ -72,7 +72,7 @@ def _solve(direction: str, options: ManyOptions) -> ManyResult:
     more = {"problems": names, "coordinates": places, "transfer": options.transfer}
     mine = Settings.of(more | {"batch": options.batch, "restarts": False}, ["restarts"], METHOD)
     settings = Settings(*(a | b for a, b in zip(each[0].settings, mine, strict=True)))
-    execution = values_of(options, Execution) | {"timeout": None}
+    execution: dict[str, Any] = values_of(options, Execution) | {"timeout": None}
     whole = RunOptions(**execution, callback=options.callback)
     runner = Runner(search, Stops(), whole, settings)
     if runner.loop.state.evaluations:
@@ -159,7 +159,7 @@ def _go_on(runner: Runner, problems: Problems, names: list[Any]) -> None:
                     f"{difference}. Restore them or use another checkpoint"
                 )
         problems.reopen(dish)
-    state.ending = None
+    state.ending = ""
 
 
 def _result(problems: Problems, dish: Dish, problem: Problem, ending: str) -> Result:
