@@ -29,7 +29,7 @@ def spectra(rng, count=COUNT):
     span = space.high - space.low
     centres = space.low + span * rng.uniform(0.2, 0.8, (3, 5))
     truths = centres[rng.integers(3, size=count)] + 0.02 * span * rng.normal(size=(count, 5))
-    fits = [lambda p, y=curve(truth): ((curve(p) - y) ** 2).mean() for truth in truths]
+    fits = [lambda p, y=y: ((curve(p) - y) ** 2).mean() for y in map(curve, truths)]
     return Family(fits, space, [1e-6] * count, 3000)
 
 
@@ -49,7 +49,7 @@ def odes(rng, count=COUNT):
     """The six parameters of a predator and its prey, which differ by 8% between data sets."""
     usual = rng.uniform(0.6, 1.6, 6)
     truths = usual * np.exp(0.08 * rng.normal(size=(count, 6)))
-    fits = [lambda p, y=_predators(x): ((_predators(p) - y) ** 2).mean() for x in truths]
+    fits = [lambda p, y=y: ((_predators(p) - y) ** 2).mean() for y in map(_predators, truths)]
     return Family(fits, pilus.Real(0.1, 4, 6, log=True), [1e-6] * count, 4000)
 
 
