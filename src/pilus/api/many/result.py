@@ -14,6 +14,7 @@ import numpy as np
 from pilus.api.result import Record, Result
 from pilus.engine.storage.describe import plain
 from pilus.formats.csv_out import write_table
+from pilus.options import documented
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -24,6 +25,7 @@ PRINTED, REPORTED = 20, 1000
 """The most problems that are printed, and that the report lists."""
 
 
+@documented
 @dataclass(kw_only=True, eq=False, repr=False)
 class ManyResult(Result):
     """A `Result` for each problem, by number or by name, and a `table` of them.
