@@ -8,6 +8,7 @@ import numpy as np
 
 from pilus.align.data.family import Family
 from pilus.numerics.arrays import Array, Ints
+from pilus.numerics.bits import bit_count
 from pilus.numerics.jit import kernel
 
 # Amino acids that often replace each other.
@@ -95,16 +96,11 @@ def _sketch(codes: Array, offsets: Ints, words: Words, found: Array) -> None:
 
 @kernel(inline=True, allocates=False)
 def _shared(ours: Array, x: int, theirs: Array, y: int) -> int:
-    """The bits that two sketches have in common; LLVM sees a population count in this."""
-    count = np.uint64(0)
+    """The bits that two sketches have in common."""
+    count = 0
     for k in range(ours.shape[1]):
-        v = ours[x, k] & theirs[y, k]
-        v = v - ((v >> np.uint64(1)) & np.uint64(0x5555555555555555))
-        pairs = np.uint64(0x3333333333333333)
-        v = (v & pairs) + ((v >> np.uint64(2)) & pairs)
-        v = (v + (v >> np.uint64(4))) & np.uint64(0x0F0F0F0F0F0F0F0F)
-        count += (v * np.uint64(0x0101010101010101)) >> np.uint64(56)
-    return int(np.int64(count))
+        count += bit_count(ours[x, k] & theirs[y, k])
+    return count
 
 
 @kernel

@@ -7,6 +7,7 @@ import math
 import numpy as np
 
 from pilus.numerics.arrays import Array, Ints, Stream
+from pilus.numerics.bits import bit_count
 from pilus.numerics.jit import kernel
 from pilus.numerics.streams import distinct, generator
 
@@ -39,15 +40,6 @@ def linkage_sets(stream: Stream, genes: Array, learn: bool = True) -> tuple[Ints
     return loci[order], spans
 
 
-@kernel(inline=True)
-def _ones(word: np.uint64) -> int:
-    word = word - ((word >> np.uint64(1)) & np.uint64(0x5555555555555555))
-    mask = np.uint64(0x3333333333333333)
-    word = (word & mask) + ((word >> np.uint64(2)) & mask)
-    word = (word + (word >> np.uint64(4))) & np.uint64(0x0F0F0F0F0F0F0F0F)
-    return int(np.int64((word * np.uint64(0x0101010101010101)) >> np.uint64(56)))
-
-
 @kernel
 def _similarity(planes: Array, count: int) -> Array:
     """The mutual information of each pair of bit planes, as a share of their joint entropy."""
@@ -58,11 +50,11 @@ def _similarity(planes: Array, count: int) -> Array:
     similarity = np.zeros((n, n), np.float32)
     for i in range(n):
         for word in range(words):
-            ones[i] += _ones(planes[i, word])
+            ones[i] += bit_count(planes[i, word])
         for j in range(i):
             both = 0
             for word in range(words):
-                both += _ones(planes[i, word] & planes[j, word])
+                both += bit_count(planes[i, word] & planes[j, word])
             a, b = ones[i], ones[j]
             joint = terms[both] + terms[a - both] + terms[b - both] + terms[count - a - b + both]
             apart = terms[a] + terms[count - a] + terms[b] + terms[count - b]
