@@ -172,7 +172,6 @@ class Transduce:
         waiting = [dish for dish in dishes if "state" not in dish.memory]
         wave = max(self.least, math.ceil(WAVE_SHARE * (len(dishes) - len(waiting))))
         givers = [dish for dish in dishes if "gift" in dish.memory and self.transfer]
-        givers = [dish for dish in givers if dish.memory["reason"] == "target"] or givers
         donors = Donors(space, [dish.memory["gift"] for dish in givers], self.coordinates)
         paid = [dish.memory["paid"] for dish in dishes if "paid" in dish.memory][-RECENT:]
         # Where gifts have not paid, a recipient tries one, and keeps none.

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import dataclasses
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -10,16 +9,16 @@ from typing import cast
 
 import numpy as np
 
-from pilus.algorithms.learning import Guided, Walk, can_walk, learners
+from pilus.algorithms.learning import Guided, Walk, learners
 from pilus.algorithms.restarts import Restart, Restarts
 from pilus.api.many.gifts import distances, ranges
 from pilus.engine.archive import Archive
 from pilus.engine.dish import Dish
 from pilus.engine.population import Genes, Population, join
 from pilus.engine.protocols import Fitness, Memory, Plan, Search, Space, Work
+from pilus.numerics.streams import generator
 from pilus.operators.cache import TABLE
 from pilus.operators.surrogate.guided import KEY, GuidedCMA, learned_covariance
-from pilus.operators.walk import Anneal
 from pilus.spaces.vectors import Vector
 
 MISSES = 2
@@ -28,8 +27,8 @@ STEP = 0.3
 """The first steps from a gift, as a share of the way to the nearest other donor."""
 LONE_STEP, WIDEST_STEP = 0.05, 0.03
 """As shares of the genes' ranges: the first steps from the only donor, and the most from any."""
-CORE_SHARE = 0.5
-"""The length of a walk among the genes in which donors differ, as a share of a whole one's."""
+PIECE, PIECE_MISSES = 4, 40
+"""The most genes in a piece; and the pieces in a row that may fail, for each gene that varies."""
 SAME = 0.01
 """A gift this near to the recipient's own best leads to the same optimum."""
 
@@ -84,9 +83,6 @@ class Receiving:
         own.absorb(memory["own"], dishes, reason)
         if kept and self._learner(own):
             memory["own"][TABLE] = table  # the search from a gift kept no scores in it
-            if kept.get("varied") is not None:  # now with all genes free
-                memory["kept"] = {"genes": best.members.genes}
-                memory["due"] = memory["used"] + 1
 
     @staticmethod
     def learn(memory: Memory, dish: Dish) -> None:
@@ -102,18 +98,10 @@ class Receiving:
         return first if isinstance(first, Guided | Walk) else None
 
     def _from_gift(self, learner: Guided | Walk, kept: Memory, used: int) -> Search:
-        space = self.space
-        if isinstance(space, Vector) and kept.get("varied") is not None:
-            space, genome = copy.copy(space), kept["genes"][0][0]
-            low, high = (np.where(kept["varied"], x, genome) for x in (space.low, space.high))
-            space.set_bounds(low, high, space.discrete, space.nominal)
-            space = space if can_walk(space) else self.space
-        search = learner.restart(Restart(space, self.fitness, 0, 0, kept["genes"], Archive()))
+        search = learner.restart(Restart(self.space, self.fitness, 0, 0, kept["genes"], Archive()))
         (step,) = search.steps
         if isinstance(step, GuidedCMA):
             step = FromGift(step.horizon + used, step.size, "best", kept)
-        elif isinstance(step, Anneal) and space is not self.space:
-            step = dataclasses.replace(step, horizon=int(step.horizon * CORE_SHARE))
         return dataclasses.replace(search, steps=[step], opening=[_known(kept.get("scored"))])
 
 
@@ -159,6 +147,7 @@ class FromGift(GuidedCMA):
 class Reception:
     """The step that waits for an offer, tries some of its gifts, and keeps the best if it pays.
 
+    Among whole numbers and choices it then tries pieces of the other gifts in the kept one.
     It leaves "kept" in the dish's memory, and under "tried" the gifts that were scored.
     """
 
@@ -172,14 +161,39 @@ class Reception:
             return Work(finished=False)
         if not (offer := memory["offer"])["gifts"]:
             return None
+        if "kept" in memory:
+            return self._piece(dish, offer)
         if "tried" in memory:
             memory["scored"].append(dish.brood.take(np.arange(len(dish.brood))))
         else:
             memory.update(tried=[], scored=[], trials=dish.trials.count, misses=0)
         if (genes := self._next(dish, offer)) is None:
             self._choose(dish, offer)
-            return None
+            discrete = isinstance(dish.space, Vector) and dish.space.discrete.all()
+            return self._piece(dish, offer) if discrete and "kept" in memory else None
         dish.brood = Population.unscored(genes, dish.fitness.objectives or 1)
+        return dish.brood
+
+    def _piece(self, dish: Dish, offer: Memory) -> Population | None:
+        """Try the kept gift with a few genes of other donors, and keep them if they are a gain."""
+        memory, kept, rng = dish.memory, dish.memory["kept"], generator(dish.stream)
+        if "failed" in memory and dish.brood.beats(kept["scored"], np.zeros(1, np.int64))[0]:
+            better = dish.brood.take([0])
+            kept["gain"] += float(kept["scored"].scores[0, 0] - better.scores[0, 0])
+            kept.update(genes=better.genes, scored=better)
+            memory["failed"] = 0
+        memory["failed"] = memory.get("failed", 0) + 1
+        donors, genome = (
+            join([gift["genes"] for gift in offer["gifts"]])[0],
+            kept["genes"][0].copy(),
+        )
+        unlike = donors != genome
+        loci = np.flatnonzero(unlike.any(axis=0))
+        if memory["failed"] > min(PIECE_MISSES * len(loci), 2 ** min(len(loci), 30) - 1):
+            return None
+        for locus in rng.permutation(loci)[: rng.integers(PIECE) + 1]:
+            genome[0, locus] = rng.choice(donors[unlike[:, locus], locus])
+        dish.brood = Population.unscored((genome,), dish.fitness.objectives or 1)
         return dish.brood
 
     def _next(self, dish: Dish, offer: Memory) -> Genes | None:
@@ -218,16 +232,12 @@ class Reception:
                 return
         donors = join([each["genes"] for each in offer["gifts"]])[0]
         apart = np.where(offer["apart"][place] > 0, offer["apart"][place], np.inf)
-        few = isinstance(space, Vector) and not space.continuous and len(donors) > 2
         memory["kept"] = gift | {
             "genes": leader.genes,
             "scored": leader,
             "gain": float(rival.scores[0, 0] - leader.scores[0, 0]),
             "trials": memory["trials"],
             "neighbour": donors[apart.argmin()] if apart.min() < np.inf else None,
-            "varied": (donors[np.argsort(apart)[:12]] != leader.genes[0]).any(axis=0)
-            if few
-            else None,
         }
         if memory["tried"][order[0]] < 0:
             memory["kept"]["neighbour"] = 0.7 * leader.genes[0][0] + 0.3 * gift["genes"][0][0]
