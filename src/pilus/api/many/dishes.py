@@ -23,6 +23,7 @@ from pilus.engine.workers.batches import Slicer
 from pilus.errors import AnswerError, FitnessError
 from pilus.numerics.arrays import Floats, Ints, Stream
 from pilus.numerics.jit import clock
+from pilus.spaces.vectors import Vector
 
 STRETCH_SECONDS = 0.1
 WAVE_SHARE = 0.3
@@ -172,6 +173,8 @@ class Transduce:
         waiting = [dish for dish in dishes if "state" not in dish.memory]
         wave = max(self.least, math.ceil(WAVE_SHARE * (len(dishes) - len(waiting))))
         givers = [dish for dish in dishes if "gift" in dish.memory and self.transfer]
+        if isinstance(space, Vector) and space.continuous:  # a miss there lies in a poor optimum
+            givers = [dish for dish in givers if dish.memory["reason"] == "target"] or givers
         donors = Donors(space, [dish.memory["gift"] for dish in givers], self.coordinates)
         paid = [dish.memory["paid"] for dish in dishes if "paid" in dish.memory][-RECENT:]
         # Where gifts have not paid, a recipient tries one, and keeps none.
