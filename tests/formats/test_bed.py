@@ -20,8 +20,8 @@ ROWS = "chr1\t10\t50\ta peak\t0\t-\nchr2\t0\t30\t.\t0\t.\t1.5\t2\t3\t12\n"
 def test_bed_and_narrowpeak(text):
     assert is_bed(text)
     assert parse_bed(text, "x") == [
-        Interval("chr1", 10, 50, True),
-        Interval("chr2", 0, 30, False, 12),
+        Interval("chr1", 10, 50, reverse=True, score=0),
+        Interval("chr2", 0, 30, summit=12, score=0, signal=1.5),
     ]
 
 
