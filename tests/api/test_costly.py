@@ -248,3 +248,11 @@ def test_a_small_space_is_handed_out_once_and_whole():
         seen += map(tuple, asked)
         optimizer.tell(asked, [sphere(x) for x in asked])
     assert len(seen) == len(set(seen)) == 25 and optimizer.done
+
+
+def test_a_compiled_fitness_keeps_few_trials_of_a_long_genome():
+    problem, algorithm = pilus.problems.rastrigin(2000), pilus.GA(size=200)
+    result = pilus.optimize(problem, algorithm=algorithm, max_evaluations=1000, seed=1)
+    first = 2**18 // 2004
+    assert list(result.trials["evaluation"][:first]) == list(range(1, first + 1))
+    assert len(result.trials) < 2 * first and result.trials["value"].min() == result.fitness

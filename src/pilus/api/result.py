@@ -134,7 +134,8 @@ class Result:
     def trials(self) -> pd.DataFrame:
         """The evaluations of `minimize` in order: genes, values, constraints, extras and errors.
 
-        The first 50,000 are kept, or fewer for long genomes; after them, those that set a record.
+        The first 50,000 are kept, or fewer for long genomes or a compiled fitness; after them,
+        those that set a record.
         """
         import pandas as pd
 

@@ -205,7 +205,8 @@ class Dish:
         )
         self.evaluations += len(rows)
         if fitness.recorded:
-            self.trials.record(batch, rows, answers, (self.best.violation, self.best.score))
+            best_key = self.best.violation, self.best.score
+            self.trials.record(batch, rows, answers, best_key, self.fitness.compiled)
 
     def _reconcile(self, batch: Population, values: Floats) -> Floats:
         """Widen a lone NaN, or learn the number of objectives from the first real answer."""

@@ -15,7 +15,10 @@ from pilus.numerics.jit import kernel
 
 NUMBERS_KEPT = 2**20
 USUAL_ROWS, MOST_ROWS = 2000, 50_000
-"""Long genomes get USUAL_ROWS, if those take no more than 8 times NUMBERS_KEPT."""
+"""Long genomes get USUAL_ROWS, if those take no more than 8 times NUMBERS_KEPT.
+
+A compiled fitness keeps a quarter of NUMBERS_KEPT: writing a row takes far longer than scoring it.
+"""
 NOTE_CHARACTERS = 2**25
 LOOSE_PARTS = 256
 ERROR, SPARED = "error", "spared"
@@ -106,16 +109,18 @@ class Trials:
             self.width = width
 
     def record(
-        self, batch: Population, rows: Ints, values: Floats, best_key: tuple[float, float]
-    ) -> None:
+        self, batch: Population, rows: Ints, values: Floats, best_key: tuple[float, float],
+        compiled: bool = False,
+    ) -> None:  # fmt: skip
         """Note some rows that have just been scored."""
         first, self.count = self.count, self.count + len(rows)
         if not self.room:
             numbers = 4 + sum(math.prod(array.shape[1:]) for array in batch.genes)
             fitting = NUMBERS_KEPT / numbers / self.dishes
             most = USUAL_ROWS if batch.genes[0].dtype == object else MOST_ROWS
+            fitting, stretch = (fitting / 4, 1) if compiled else (fitting, 8)
             self.room = int(
-                max(min(fitting, most / self.dishes), min(8 * fitting, USUAL_ROWS, most), 4)
+                max(min(fitting, most / self.dishes), min(stretch * fitting, USUAL_ROWS, most), 4)
             )
         if first >= self.room and not _any_better(batch.scores, batch.violation, rows, best_key):
             return
