@@ -34,9 +34,7 @@ def optimize(options: OptimizeOptions) -> Result:
 
 
 def _solve(problem: Problem, options: SearchOptions) -> Result:
-    guess = {name: getattr(problem, name) for name in ("x0", "sigma")}
-    own = {name: value for name, value in guess.items() if getattr(options, name) is None}
-    options = dataclasses.replace(options, **own)
+    options = options.with_guess_of(problem)
     problem = dataclasses.replace(problem, space=space_for(problem.space, options))
     fitness = UserFitness(problem, rank_failures=options.on_error == "worst")
     named: dict[str, object] = {"problem": problem.name} if problem.name else {}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 from pilus.engine.execution import Execution
 from pilus.engine.stops import Stops
@@ -80,6 +80,11 @@ class SearchOptions(RunOptions):
         super().__post_init__()
         check_option("on_error", self.on_error, ("raise", "worst"))
         check_counts(self, batch=1)
+
+    def with_guess_of(self, problem: Problem) -> Self:
+        """These options, with a problem's own `x0` and `sigma` where they give none."""
+        names = [name for name in ("x0", "sigma") if getattr(self, name) is None]
+        return replace(self, **{name: getattr(problem, name) for name in names})
 
 
 @dataclass(frozen=True)

@@ -61,13 +61,14 @@ def columns(state: State, search: Search) -> Columns:
     return table | {ERROR: errors}
 
 
+def cell(value: Any) -> Any:
+    """A value for a table's cell: None is empty, and a list or a dict is JSON."""
+    value = "" if value is None else plain(value)
+    return json.dumps(value) if isinstance(value, list | dict) else value
+
+
 def text_rows(table: Columns) -> Iterable[tuple[Any, ...]]:
-    """The table's rows for a CSV file, with lists and dicts as JSON."""
-
-    def cell(value: Any) -> Any:
-        value = "" if value is None else plain(value)
-        return json.dumps(value) if isinstance(value, list | dict) else value
-
+    """The table's rows for a CSV file."""
     cells = (x.tolist() if isinstance(x, np.ndarray) else map(cell, x) for x in table.values())
     return zip(*cells, strict=True)
 

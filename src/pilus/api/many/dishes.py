@@ -70,7 +70,7 @@ class Problems:
                 memory["error"], loop.reason = str(error), "error"
         state.seconds += clock() - began
         if loop.reason:
-            memory.update(reason=loop.reason, stops=describe(dataclasses.asdict(loop.stops)))
+            memory.update(reason=loop.reason, stops=self._stops(dish))
             dish.settled = True
             _publish(dish, loop)
             dish.cache.pop("loop")
@@ -103,9 +103,12 @@ class Problems:
 
     def reopen(self, dish: Dish) -> None:
         """On resuming, let a problem go on if it failed, or if it ended under other stops."""
-        stops = describe(dataclasses.asdict(self.each[dish.index].search_stops))
+        stops = self._stops(dish)
         if dish.memory.pop("error", None) or dish.memory.get("stops", stops) != stops:
             dish.settled = dish.memory["reason"] == PAUSED and dish.settled
+
+    def _stops(self, dish: Dish) -> object:
+        return describe(dataclasses.asdict(self.each[dish.index].search_stops))
 
     def _score(
         self, slicer: Slicer, dish: Dish, rows: Ints, evaluation_id: tuple[int, ...]

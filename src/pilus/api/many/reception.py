@@ -25,8 +25,8 @@ MISSES = 2
 """A recipient stops trying the neighbours of its best gift after so many that were no better."""
 STEP = 0.3
 """The first steps from a gift, as a share of the way to the nearest other donor."""
-LONE_STEP, WIDEST_STEP = 0.05, 0.03
-"""As shares of the genes' ranges: the first steps from the only donor, and the most from any."""
+WIDEST_STEP = 0.03
+"""As a share of the genes' ranges: the first steps from the only donor, and the most from any."""
 PIECE, PIECE_MISSES = 4, 40
 """The most genes in a piece; and the pieces in a row that may fail, for each gene that varies."""
 SAME = 0.01
@@ -102,13 +102,12 @@ class Receiving:
         (step,) = search.steps
         if isinstance(step, GuidedCMA):
             step = FromGift(step.horizon + used, step.size, "best", kept)
-        return dataclasses.replace(search, steps=[step], opening=[_known(kept.get("scored"))])
+        return dataclasses.replace(search, steps=[step], opening=[_known(kept["scored"])])
 
 
-def _known(scored: Population | None) -> Callable[[Dish], None]:
+def _known(scored: Population) -> Callable[[Dish], None]:
     def put(dish: Dish) -> None:
-        if scored is not None:  # the gift is not paid for twice
-            dish.members.put(0, scored, 0)
+        dish.members.put(0, scored, 0)  # the gift is not paid for twice
 
     return put
 
@@ -132,7 +131,7 @@ class FromGift(GuidedCMA):
         factor = np.linalg.cholesky(shape).T
         state["mean"] = kept["genes"][0][0, normal.loci] / unit
         # The way to the nearest other donor, in the donor's own measure, is the way still to go.
-        scale = LONE_STEP
+        scale = WIDEST_STEP
         if kept["neighbour"] is not None:
             way = np.linalg.solve(factor.T, kept["neighbour"][normal.loci] / unit - state["mean"])
             scale = STEP * float(np.sqrt((way**2).mean()))

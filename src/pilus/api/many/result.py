@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,6 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from pilus.api.result import Record, Result
+from pilus.api.trials import cell
 from pilus.engine.storage.describe import plain
 from pilus.formats.csv_out import write_table
 from pilus.options import documented
@@ -102,9 +102,7 @@ class ManyResult(Result):
     def write_files(self, folder: Path) -> None:
         rows = plain(self._rows())
         names = list(dict.fromkeys(name for row in rows for name in row))
-        write_table(
-            folder / "problems.csv", names, ([_cell(r.get(n)) for n in names] for r in rows)
-        )
+        write_table(folder / "problems.csv", names, ([cell(r.get(n)) for n in names] for r in rows))
 
     @staticmethod
     def sections(record: Record, data: Record) -> list[Section]:
@@ -112,7 +110,7 @@ class ManyResult(Result):
 
         problems = record["problems"]
         names = list(problems[0])[:7]
-        rows = [[_cell(row.get(name)) for name in names] for row in problems[:REPORTED]]
+        rows = [[cell(row.get(name)) for name in names] for row in problems[:REPORTED]]
         gifts = [
             [problems[donor]["problem"], problems[recipient]["problem"], gain]
             for donor, recipient, _, gain in record["flow"][:REPORTED]
@@ -142,9 +140,3 @@ def _genes(result: Result) -> Record:
     if isinstance(best, np.ndarray) and best.ndim == 1:
         return {f"x{place}": value for place, value in enumerate(best.tolist())}
     return {"best": best}
-
-
-def _cell(value: Any) -> Any:
-    if isinstance(value, list | dict):
-        return json.dumps(value)
-    return "" if value is None else value

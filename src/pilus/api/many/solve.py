@@ -52,9 +52,7 @@ def _solve(direction: str, options: ManyOptions) -> ManyResult:
     alone = [options.of_one(*own) for own in zip(fitnesses, args, targets, strict=True)]
     given = [towards(direction, own) for own in alone]
     first = given[0]
-    guess = {name: getattr(first, name) for name in ("x0", "sigma")}
-    guess = {name: value for name, value in guess.items() if getattr(options, name) is None}
-    alone = [dataclasses.replace(own, **guess) for own in alone]
+    alone = [own.with_guess_of(first) for own in alone]
     space, each = space_for(first.space, alone[0]), []
     for name, problem, own in zip(names, given, alone, strict=True):
         alike = problem.space is first.space or describe(problem.space) == describe(first.space)
