@@ -1,10 +1,11 @@
-"""What the benchmarks share: one thread, CPU clocks, whole processes and tables."""
+"""What the benchmarks share: the data folder, one thread, CPU clocks, processes and tables."""
 
 import os
 
 for name in "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS":
     os.environ[name] = "1"
 
+import argparse
 import shutil
 import subprocess
 import sys
@@ -12,7 +13,11 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+# Every script takes `--data FOLDER`, and sees only its other arguments.
+_parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+_parser.add_argument("--data", type=Path, default=Path("data"))
+_known, sys.argv[1:] = _parser.parse_known_args()
+DATA = _known.data.resolve()
 PILUS = [sys.executable, "-m", "pilus"]
 
 
