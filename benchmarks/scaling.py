@@ -18,7 +18,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from time import thread_time
 
-from common import PILUS, header, process, row
+from common import PILUS, header, process, row, timed
 
 import numba
 import numpy as np
@@ -167,7 +167,7 @@ def record(notes, words):
     """Run a command with threads that do each job at once, and note the jobs' sizes."""
     from pilus.cli.main import program
     from pilus.engine import runner
-    from pilus.engine.workers import batches, islands, tasks
+    from pilus.engine.workers import batches, islands, tasks, threads
 
     counts, began = np.zeros(2, np.int64), thread_time()
     _handler = sample_the_lock(counts)
@@ -205,6 +205,25 @@ def record(notes, words):
         with one_list("batches"):
             yield from usual(*arguments)
 
+    within = []
+
+    def side_by_side(_, function, items):
+        """A job that shares its own work counts as its longest path, and the rest as more jobs."""
+        if within:
+            jobs = [timed(function, item) for item in items]
+            within[-1] += sorted(seconds for _, seconds in jobs)[:-1]
+            return [answer for answer, _ in jobs]
+        answers, rest = [], []
+        with one_list(getattr(function, "func", function).__qualname__.replace(".<locals>", "")):
+            for item in items:
+                within.append([])
+                answers.append(AtOnce().submit(function, item).result())
+                sizes[-1] -= sum(within[-1])
+                rest += within.pop()
+            sizes.extend(rest)
+        return answers
+
+    threads.Threads.map = side_by_side
     batches.ThreadPoolExecutor, batches.Batches._on_threads = AtOnce, share_batch
     runner.share_tasks, tasks.THREAD_SECONDS = share_tasks, np.inf
     islands.Islands._on_threads = one_list("dishes")(islands.Islands._on_threads)

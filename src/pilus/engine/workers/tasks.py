@@ -13,6 +13,7 @@ from pilus.engine.protocols import Memory
 from pilus.engine.tasks import Tasks, TaskState, run_stretch
 from pilus.engine.workers.batches import Batches
 from pilus.engine.workers.pool import LOST, Job, Pool
+from pilus.engine.workers.threads import Threads
 from pilus.errors import FitnessError
 
 # How long a worker keeps an unfinished task before the loop gets to save it.
@@ -28,7 +29,8 @@ def share_tasks(
     if len(places) < 2 or not (shared.threads or (shared.remote and not tasks.brief)):
         return run_stretch(tasks, state)
     if shared.threads and tasks.brief:
-        answers = shared.threads.map(lambda item: tasks.function(item, {}), tasks.items)
+        threads = Threads(shared.threads, shared.pool.slots)
+        answers = threads.map(lambda item: tasks.function(item, {}), tasks.items)
         state.answers = dict(enumerate(answers))
         return
     pool = Pool(shared.pool.slots, shared.threads) if shared.threads else shared.pool
