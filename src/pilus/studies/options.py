@@ -16,11 +16,11 @@ class StudyOptions(Budget, Execution):
     Parameters
     ----------
     algorithms
-        A list, or a dict by name, of algorithms, their names, `Grid`s and outside optimisers:
+        A list, or a dict by name, of algorithms, their names, grids and outside optimisers:
         ``function(fitness, space, max_evaluations, seed)``. Or, without `problems`, the path of
         a study file.
     problems
-        A list, or a dict by name, of `Problem`s or names of built-in ones.
+        A list, or a dict by name, of `Problem` objects or names of built-in ones.
     title
         That of the report.
     replicates

@@ -47,7 +47,7 @@ class _Classic:
     size, dishes
         The members of each dish, and the number of dishes.
     arithmetic
-        "floats", with x / 0 = 0; "tinygp", with x / y = x for |y| <= 0.001; or "bytes".
+        "floats", with x / 0 = 0; "tinygp", with x / y = x for abs(y) <= 0.001; or "bytes".
     constants
         Numbers; or "uniform" (100 from -5 to 5), "integers" (0 to 127), or "tangent" (100, of
         which half lie within 10 of zero).
