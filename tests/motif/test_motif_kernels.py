@@ -80,7 +80,9 @@ def test_windows_score_the_sum_of_their_weights(width, both):
                 )
                 found.append((max(ours, theirs), first + at, theirs > ours))
     best = best_sites(bases, np.arange(len(texts)), weights, both)
-    for found, *site, count in zip(windows, *best, bases.windows(width), strict=True):
+    for found, *site, count in zip(
+        windows, *best, bases.windows(width, np.arange(len(bases))), strict=True
+    ):
         assert count == len(found)
         assert site[0] == max(found)[0] if found else site[0] < -(10**6)
         assert not found or tuple(site) in [window[:2] for window in found]

@@ -10,6 +10,7 @@ from pilus.api.run import run_plan, settings_of
 from pilus.engine.protocols import Memory
 from pilus.engine.runner import Timing
 from pilus.engine.storage.describe import Tag
+from pilus.engine.workers.threads import on_threads
 from pilus.errors import InputError
 from pilus.formats.motifs import Matrix, read_matrices
 from pilus.motif.data.bases import Bases, composition
@@ -32,13 +33,14 @@ from pilus.numerics.streams import new_stream
 from pilus.options import front_door
 
 REVISIONS = {
-    "significance": Tag("motif/rounds", 3),
-    "contrast": Tag("motif/rounds", 3),
+    "significance": Tag("motif/rounds", 4),
+    "contrast": Tag("motif/rounds", 4),
     "tutorial": Tag("motif/tutorial", 1),
 }
 MOTIFS = {"significance": 100, "contrast": 5, "tutorial": 1}
 """The most to report, unless the user says."""
 
+POPULATION = 96
 THOROUGH_BASES = 250_000
 """A smaller test set is searched harder, since that costs little beside starting the program."""
 
@@ -46,6 +48,11 @@ THOROUGH_BASES = 250_000
 @front_door(MotifOptions)
 def discover(options: MotifOptions) -> MotifResult:
     """Find the motifs that are enriched in some sequences."""
+    with on_threads(options.workers):
+        return _discover(options)
+
+
+def _discover(options: MotifOptions) -> MotifResult:
     method, alpha, known = options.method, options.alpha, options.known
     by_tutorial, tested = method == "tutorial", method == "significance"
     if alpha > 1 or options.max_width > MAX_WIDTH:
@@ -62,7 +69,10 @@ def discover(options: MotifOptions) -> MotifResult:
     check_sizes(sets, options.mask_lowercase)
     effort = min(max(THOROUGH_BASES / len(sets[0].bases.codes), 1.0), 2.5)
     motifs = options.motifs or MOTIFS[method]
-    population = options.population or (tutorial.POOL if by_tutorial else 48)
+    dishes = options.dishes or 1 + options.transfer
+    population = options.population or (
+        tutorial.POOL if by_tutorial else max(POPULATION // dishes, 16)
+    )
     candidates, generations = options.candidates or round(5 * effort), options.generations
     if generations is None:
         generations = tutorial.GENERATIONS if by_tutorial else round(12 * effort)
@@ -80,13 +90,13 @@ def discover(options: MotifOptions) -> MotifResult:
             plan = SmallSet(sample, rules)
         else:
             plan = Rounds(
-                sample=sample, rules=rules, population=population, dishes=options.dishes,
+                sample=sample, rules=rules, population=population, dishes=dishes,
                 generations=generations, candidates=candidates, transfer=options.transfer,
             )  # fmt: skip
         used = int((sample.groups == TEST).sum())
     settings = settings_of(
         options, REVISIONS[method], strands="both" if both else "one", motifs=motifs,
-        population=population, generations=generations, candidates=candidates,
+        population=population, dishes=dishes, generations=generations, candidates=candidates,
         **{role: x.bases.codes for role, x in zip(("test", "control"), given, strict=False)},
     )  # fmt: skip
     result = run_plan(plan, settings, options, timing=Timing(began))

@@ -71,9 +71,9 @@ class MotifOptions(Reading, RunOptions):
     ignore_scores
         Count all peaks alike. By default, those with higher scores in a BED file count for more.
     population
-        The strings in each dish.
+        The strings in each dish. By default there are 96 in all.
     dishes
-        The number of dishes. The tutorial's method has one.
+        The number of dishes. By default one, or two with transfer. The tutorial's method has one.
     generations
         The generations for each motif.
     candidates
@@ -95,7 +95,7 @@ class MotifOptions(Reading, RunOptions):
     keep_repeats: bool = False
     ignore_scores: bool = False
     population: int | None = None
-    dishes: int = 2
+    dishes: int | None = None
     generations: int | None = None
     candidates: int | None = None
     transfer: bool = False

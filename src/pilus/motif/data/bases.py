@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
+from typing import TypeVar
 
 import numpy as np
 
+from pilus.engine.workers.threads import side_by_side
 from pilus.numerics.arrays import Array, Floats, Ints
 from pilus.numerics.jit import kernel
 
@@ -17,6 +20,11 @@ UNKNOWN = 4
 WORD = 4
 PADDING = 256
 """Lets a kernel read a vector of pairs at each column of the last window."""
+
+PART_BASES, MOST_PARTS = 300_000, 64
+"""Workers share a pass over the sequences in parts of at least PART_BASES."""
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +48,7 @@ class Bases:
     def __len__(self) -> int:
         return len(self.starts) - 1
 
-    @property
+    @cached_property
     def lengths(self) -> Ints:
         return np.diff(self.starts) - 1
 
@@ -57,23 +65,44 @@ class Bases:
         shifts = np.repeat(self.starts[rows] - starts[:-1], lengths + 1)
         return Bases(self.codes[shifts + np.arange(starts[-1])], starts)
 
-    def windows(self, width: int) -> Ints:
-        """For each sequence, how many windows of a width hold only known bases."""
-        rows, lengths = self._runs
-        return np.bincount(rows, np.maximum(lengths - width + 1, 0), len(self)).astype(np.int64)
+    def parts(self, least: int = PART_BASES) -> list[tuple[slice, slice]]:
+        """The rows, and the places in `codes`, of each part that a worker may take."""
+        return [
+            (rows, slice(int(self.starts[rows.start]), int(self.starts[rows.stop])))
+            for rows in slices(len(self), len(self.codes) / least)
+        ]
+
+    def in_parts(self, function: Callable[[slice, slice], T]) -> list[T]:
+        """Call a function on the rows and the places of each part, side by side."""
+        return side_by_side(lambda part: function(*part), self.parts())
+
+    def windows(self, width: int, rows: Ints) -> Ints:
+        """For some sequences, how many windows of a width hold only known bases."""
+        counts = np.zeros(len(rows), np.int64)
+        _windows(*self.runs, rows, width, counts)
+        return counts
 
     @cached_property
-    def _runs(self) -> tuple[Ints, Ints]:
-        """The sequence and the length of each run of known bases."""
-        edges = np.flatnonzero(np.diff(self.codes == UNKNOWN, prepend=True))
-        return self.starts.searchsorted(edges[::2], "right") - 1, edges[1::2] - edges[::2]
+    def runs(self) -> tuple[Ints, Ints]:
+        """Of the runs of known bases: the first of each sequence, then their count; and lengths."""
+
+        def find(_: slice, span: slice) -> Ints:
+            return span.start + np.flatnonzero(np.diff(self.codes[span] == UNKNOWN, prepend=True))
+
+        edges = np.concatenate(self.in_parts(find))
+        return edges[::2].searchsorted(self.starts), edges[1::2] - edges[::2]
 
     @cached_property
     def pairs(self) -> Array:
         """The two bases from each place on, as a number below 16. An unknown base reads as A."""
         pairs = np.zeros(len(self.codes) + PADDING, np.uint8)
-        pairs[: len(self.codes)] = self.codes * np.uint8(4) & 12
-        pairs[: max(len(self.codes) - 1, 0)] |= self.codes[1:] & 3
+
+        def fill(_: slice, span: slice) -> None:
+            codes, own = self.codes[span], pairs[span]
+            own[:] = codes * np.uint8(4) & 12
+            own[:-1] |= codes[1:] & 3
+
+        self.in_parts(fill)
         return pairs
 
     def erased(self, places: Ints, width: int) -> Bases:
@@ -89,21 +118,27 @@ class Bases:
         256 is added for each of them from the first unknown one on.
         """
         words = np.empty(len(self.codes), np.uint16)
-        _words(self.codes, words)
+        self.in_parts(lambda _, span: _words(self.codes[span], words[span]))
         return words
 
     @cached_property
     def tallies(self) -> Ints:
         """For each sequence, the counts of A, C, G, T and CpG."""
         tallies = np.zeros((len(self), 5), np.int64)
-        _tally(self.codes, self.starts, tallies)
+        self.in_parts(lambda rows, _: _tally(self.codes, self.starts[rows.start :], tallies[rows]))
         return tallies
 
-    @property
+    @cached_property
     def known(self) -> Ints:
         """The number of known bases in each sequence."""
-        known: Ints = self.tallies[:, :4].sum(axis=1)
+        known: Ints = np.einsum("ij->i", self.tallies[:, :4])
         return known
+
+
+def slices(count: int, parts: float) -> list[slice]:
+    """Cut `count` things into about so many even parts, but into 1 to MOST_PARTS."""
+    parts = max(min(int(parts), count, MOST_PARTS), 1)
+    return [slice(*ends) for ends in pairwise(count * k // parts for k in range(parts + 1))]
 
 
 def starts_of(lengths: Ints) -> Ints:
@@ -119,7 +154,14 @@ def composition(tallies: Ints, both: bool) -> Floats:
     return shares
 
 
-@kernel
+@kernel(allocates=False)
+def _windows(bounds: Ints, lengths: Ints, rows: Ints, width: int, counts: Ints) -> None:
+    for k in range(len(rows)):
+        for run in range(bounds[rows[k]], bounds[rows[k] + 1]):
+            counts[k] += max(lengths[run] - width + 1, 0)
+
+
+@kernel(allocates=False)
 def _words(codes: Array, words: Array) -> None:
     word, missing = 0, WORD
     for i in range(len(codes) - 1, -1, -1):
@@ -129,7 +171,7 @@ def _words(codes: Array, words: Array) -> None:
         words[np.uint64(i)] = word + 256 * missing
 
 
-@kernel
+@kernel(allocates=False)
 def _tally(codes: Array, starts: Ints, tallies: Ints) -> None:
     for row in range(len(tallies)):
         a = c = g = t = cpg = 0
@@ -140,5 +182,5 @@ def _tally(codes: Array, starts: Ints, tallies: Ints) -> None:
             g += code == 2
             t += code == 3
             cpg += (code == 1) & (codes[i + np.uint64(1)] == 2)
-        for column, count in enumerate((a, c, g, t, cpg)):
-            tallies[row, column] = count
+        tallies[row, 0], tallies[row, 1], tallies[row, 2], tallies[row, 3] = a, c, g, t
+        tallies[row, 4] = cpg

@@ -36,7 +36,12 @@ class Contrast:
 
     def windows(self, width: int) -> Ints:
         """For each of the rows, how many windows hold only known bases."""
-        return self.bases.windows(width)[self.rows]
+        return self.bases.windows(width, self.rows)
+
+    @cached_property
+    def tests(self) -> Ints:
+        """Which of the rows are test sequences."""
+        return np.flatnonzero(self.groups == TEST)
 
     @cached_property
     def thinned(self) -> Contrast:
@@ -67,7 +72,7 @@ class Contrast:
     @cached_property
     def background(self) -> Floats:
         """The base composition of the test sequences."""
-        return composition(self.bases.tallies[self.rows[self.groups == TEST]], self.both)
+        return composition(self.bases.tallies[self.rows[self.tests]], self.both)
 
     @cached_property
     def thrift(self) -> float:

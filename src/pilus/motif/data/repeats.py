@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from pilus.engine.workers.threads import side_by_side
 from pilus.motif.data.bases import UNKNOWN, Bases
 from pilus.motif.data.copies import mixed
 from pilus.numerics.arrays import Array, Flags, Ints
@@ -63,24 +65,32 @@ def without_repeats(parts: list[Bases], both: bool, longest: int) -> tuple[list[
 
     The control keeps its copies. That can only make a repeat seem less enriched.
     """
-    masked, shares = zip(*(without_simple_repeats(bases, both) for bases in parts), strict=True)
-    test = without_later_copies(masked[0], longest)
+
+    def mask(role: int) -> tuple[Bases, Bases, dict[str, float]]:
+        bases, shares = without_simple_repeats(parts[role], both)
+        return bases if role else without_later_copies(bases, longest), bases, shares
+
+    masked, plain, shares = zip(*side_by_side(mask, range(len(parts))), strict=True)
     common = sorted(shares[0].items(), key=lambda item: -item[1])[:10]
     units = tuple(
         SimpleRepeat(unit, share, shares[1].get(unit, 0.0) if len(parts) > 1 else None)
         for unit, share in common
     )
-    known = [int(np.count_nonzero(x.codes != UNKNOWN)) for x in (parts[0], masked[0], test)]
+    known = [int(np.count_nonzero(x.codes != UNKNOWN)) for x in (parts[0], plain[0], masked[0])]
     simple, copied = (-np.diff(known) / known[0]).tolist()
-    return [test, *masked[1:]], Repeats(units, simple, copied)
+    return list(masked), Repeats(units, simple, copied)
 
 
 def without_simple_repeats(bases: Bases, both: bool) -> tuple[Bases, dict[str, float]]:
     """Mask runs such as poly-A and (CA)n; and give each unit's share of the sequences."""
     codes, holders = bases.codes.copy(), defaultdict(set)
-    scratch = np.empty((len(codes) // 8 + 1, 2), np.int64)
+
+    def runs_of(period: int, least: int, _: slice, span: slice) -> Ints:
+        spans = np.empty((len(codes[span]) // 8 + 1, 2), np.int64)
+        return np.asarray(span.start + spans[: _tandems(codes[span], period, least, spans)])
+
     for period, least in enumerate(LEAST_SCORES, 1):
-        spans = scratch[: _tandems(codes, period, least, scratch)]
+        spans = np.concatenate(bases.in_parts(partial(runs_of, period, least)))
         rows = bases.starts.searchsorted(spans[:, 0], "right")
         units = codes[spans[:, 1, None] + np.arange(-period, 0)].astype(np.int64)
         turns = np.add.outer(np.arange(period), np.arange(period)) % period

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pilus.engine.workers.threads import side_by_side
 from pilus.errors import InputError
 from pilus.motif.data.bases import Bases
 from pilus.motif.data.contrast import CONTROL, SHUFFLED, TEST, Contrast
@@ -91,7 +92,7 @@ def sample_of(
 
     The split does not follow the seed, so that trying seeds cannot search for a lucky one.
     """
-    kept = [originals(records.bases) for records in sets]
+    kept = side_by_side(originals, [records.bases for records in sets])
     parts = [records.bases.where(flags) for records, flags in zip(sets, kept, strict=True)]
     for records, bases in zip(sets, parts, strict=True):
         if tested and len(bases) < FEWEST:

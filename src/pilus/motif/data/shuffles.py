@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from pilus.motif.data.bases import UNKNOWN, Bases
+from pilus.engine.workers.threads import side_by_side
+from pilus.motif.data.bases import PART_BASES, UNKNOWN, Bases
 from pilus.numerics.arrays import Array, Stream
 from pilus.numerics.jit import kernel
-from pilus.numerics.streams import below
+from pilus.numerics.streams import below, new_stream
 
 
 def order_for(bases: Bases) -> int:
@@ -18,8 +19,15 @@ def order_for(bases: Bases) -> int:
 def shuffled(stream: Stream, bases: Bases, order: int = 1) -> Bases:
     """Each run of known bases, drawn evenly from all with its start and its words of order + 1."""
     codes = bases.codes.copy()
-    exits = np.empty((4**order, bases.lengths.max(initial=0)), np.uint8)
-    _shuffle_runs(stream, codes, order, exits)
+    parts = bases.parts(PART_BASES // 4)
+    streams = [stream] + [new_stream(int(stream[0]), part) for part in range(1, len(parts))]
+
+    def shuffle(part: int) -> None:
+        rows, span = parts[part]
+        exits = np.empty((4**order, bases.lengths[rows].max(initial=0)), np.uint8)
+        _shuffle_runs(streams[part], codes[span], order, exits)
+
+    side_by_side(shuffle, range(len(parts)))
     return Bases(codes, bases.starts)
 
 

@@ -17,7 +17,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pilus.motif.data.bases import UNKNOWN, Bases
+from pilus.engine.workers.threads import side_by_side
+from pilus.motif.data.bases import UNKNOWN, Bases, slices
 from pilus.motif.likelihood.text import Background, Text
 from pilus.motif.matrices.sieve import LANES, losses_of, lowest_bit, passing
 from pilus.motif.matrices.weights import BIT
@@ -25,6 +26,9 @@ from pilus.numerics.arrays import Array, Floats, Ints
 from pilus.numerics.jit import kernel
 
 STEPS = 8
+PART_WORK = 5_000_000
+"""Workers share the seeds in parts of this many seeds times bases."""
+
 SHORTEST = 4
 FADING = 3
 SITE_PRIOR = 1.0, 1.0, 0.5, 0.3, 0.2, 0.1
@@ -88,14 +92,18 @@ class Workspace(NamedTuple):
 def search(bases: Bases, background: Background, seeds: Array) -> list[Model]:
     """The model that each of some seeds climbs to, best first; see `Background.seeds`."""
     text, room = background.text(bases), min(max(8 * len(bases), 1024), 8192)
-    work = Workspace(
-        np.empty(LEVELS, np.int64), np.empty(room, np.int64), np.empty(room),
-        np.empty(room, np.int64), np.empty(room, np.int64), np.zeros(text.forward, np.int32),
-        np.empty(len(bases), np.int64), _rising(2 * room + 1),
-    )  # fmt: skip
     scores, widths = np.full(len(seeds), -np.inf), np.zeros(len(seeds), np.int64)
-    models = np.zeros((len(seeds), background.longest, 5))
-    _climb_all(text, work, seeds, scores, widths, models)
+    models, rising = np.zeros((len(seeds), background.longest, 5)), _rising(2 * room + 1)
+
+    def climb(part: slice) -> None:
+        work = Workspace(
+            np.empty(LEVELS, np.int64), np.empty(room, np.int64), np.empty(room),
+            np.empty(room, np.int64), np.empty(room, np.int64), np.zeros(text.forward, np.int32),
+            np.empty(len(bases), np.int64), rising,
+        )  # fmt: skip
+        _climb_all(text, work, seeds[part], scores[part], widths[part], models[part])
+
+    side_by_side(climb, slices(len(seeds), len(seeds) * len(text.codes) / PART_WORK))
     return [
         Model(float(scores[k]), models[k, : widths[k], :4], models[k, : widths[k], _TELLS] > 0)
         for k in np.argsort(-scores, kind="stable").tolist()

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pilus.motif.data.bases import UNKNOWN, Bases, composition
+from pilus.engine.workers.threads import side_by_side
+from pilus.motif.data.bases import PART_BASES, UNKNOWN, Bases, composition
 from pilus.numerics.arrays import Array, Floats
 from pilus.numerics.jit import kernel
 
@@ -92,15 +93,17 @@ class Background:
 
     def text(self, bases: Bases) -> Text:
         codes = np.append(np.uint8(UNKNOWN), bases.codes)
-        rows = np.append(0, np.repeat(np.arange(len(bases)), bases.lengths + 1)).astype(np.int32)
+        rows = np.append(
+            np.int32(0), np.arange(len(bases), dtype=np.int32).repeat(bases.lengths + 1)
+        )
         forward = len(codes)
         if self.both:
-            codes = np.append(codes, np.array([3, 2, 1, 0, UNKNOWN], np.uint8)[codes[::-1]])
+            codes = np.append(codes, (codes ^ (codes < UNKNOWN) * np.uint8(3))[::-1])
             rows = np.append(rows, rows[::-1])
         order = self.transitions.ndim - 1
-        words = np.append(np.full(order, -1), words_of(codes, order + 1)[:-order])
+        words = np.append(np.full(order, -1, np.int32), words_of(codes, order + 1)[:-order])
         table = -np.log(np.concatenate([self.transitions.ravel(), self.shares, [1.0]]))
-        surprise = table.astype(np.float32)[np.where(words < 0, codes - np.int64(5), words)]
+        surprise = table.astype(np.float32).take(np.where(words < 0, codes - np.int32(5), words))
         if self.both:
             surprise = (surprise + surprise[::-1]) / np.float32(2)
         log_windows = np.log(np.maximum(bases.known - 8, 4) * (1.0 + self.both))
@@ -114,13 +117,18 @@ class Background:
         """
         halves = {k: words_of(bases.codes, k) for k in {x for y in self.shapes for x in y[::2]}}
         found: dict[bool, list[tuple[float, int, Shape]]] = {False: [], True: []}
-        for shape in self.shapes:
+
+        def best_of(shape: Shape) -> Floats:
             left, gap, right = shape
             mirrors = mirrors_of(left + right) if self.both else np.zeros(0, np.int32)
             kept = np.zeros((count // (8 if gap else 4) + 1, 2))
             chances = self.chances[left, right, gap > 0]
             _best_words(halves[left], halves[right], shape, chances, mirrors, kept)
-            found[gap > 0] += [(-score, int(word), shape) for score, word in kept.tolist() if score]
+            return kept
+
+        each = side_by_side if len(bases.codes) > PART_BASES // 4 else map
+        for shape, kept in zip(self.shapes, each(best_of, self.shapes), strict=True):
+            found[shape.gap > 0] += [(-x, int(word), shape) for x, word in kept.tolist() if x]
         chosen = [seed for some in found.values() for seed in sorted(some)[: count // 2]]
         seeds = np.full((len(chosen), self.longest), -1, np.int8)
         for seed, (_, word, (left, gap, right)) in zip(seeds, chosen, strict=True):

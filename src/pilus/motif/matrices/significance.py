@@ -57,7 +57,7 @@ def _log_p(training: Contrast, held: Contrast, weights: Ints, threshold: int) ->
     real = held.groups != SHUFFLED
     is_test, windows = held.groups[real] == TEST, held.windows(len(weights))[real]
     slopes = _composition_slopes(training, weights, threshold)
-    favoured = np.exp(_covariates(held, best, len(weights))[real] @ slopes)
+    favoured = np.exp(np.einsum("ij,i", _covariates(held, best, len(weights)), slopes)[real])
     shift = max(_log_odds(x, hit[real], is_test) for x in (windows, windows * favoured))
     return max(log_p, _log_p_against(CONTROL, held, best.scores - threshold, shift))
 
@@ -153,15 +153,19 @@ def _log_odds(exposure: Floats | Ints, hit: Flags, is_test: Flags) -> float:
 
 
 def _covariates(contrast: Contrast, best: Best, width: int) -> Floats:
-    """Each sequence's shares of G + C and of CpG, less its best site, which would bias them."""
-    tallies = contrast.bases.tallies[contrast.rows]
-    site = contrast.bases.codes.take(best.places[:, None] + np.arange(width), mode="clip")
-    found = best.scores > NO_MATCH
-    c, g = (site == 1) & found[:, None], (site == 2) & found[:, None]
-    strong = tallies[:, 1] + tallies[:, 2] - (c | g).sum(axis=1)
-    cpg = tallies[:, 4] - (c[:, :-1] & g[:, 1:]).sum(axis=1)
-    rest = np.maximum(tallies[:, :4].sum(axis=1) - width * found, 1)
-    return np.column_stack([strong / rest - 0.5, cpg / rest])
+    """Each sequence's shares of G + C and of CpG, in two rows.
+
+    Its best site is left out, since that would bias them.
+    """
+    tallies = contrast.bases.tallies.take(contrast.rows, axis=0)
+    strong, cpg = tallies[:, 1] + tallies[:, 2], tallies[:, 4]
+    rest, found = contrast.bases.known[contrast.rows], np.flatnonzero(best.scores > NO_MATCH)
+    site = contrast.bases.codes[best.places[found] + np.arange(width)[:, None]]
+    c, g = site == 1, site == 2
+    strong[found] -= (c | g).sum(axis=0)
+    cpg[found] -= (c[:-1] & g[1:]).sum(axis=0)
+    rest[found] -= width
+    return np.array([strong / np.maximum(rest, 1) - 0.5, cpg / np.maximum(rest, 1)])
 
 
 def _composition_slopes(contrast: Contrast, weights: Ints, threshold: int) -> Floats:
@@ -170,17 +174,17 @@ def _composition_slopes(contrast: Contrast, weights: Ints, threshold: int) -> Fl
     best = best_sites(contrast.bases, contrast.rows, weights, contrast.both, threshold)
     windows = contrast.windows(len(weights))
     hit = best.scores >= threshold
-    sets = contrast.groups[:, None] == np.array([TEST, CONTROL])
-    design = np.column_stack([sets, _covariates(contrast, best, len(weights))])
+    sets = contrast.groups == np.array([[TEST], [CONTROL]])
+    design = np.concatenate([sets, _covariates(contrast, best, len(weights))])
     ridge = np.array([1e-3, 1e-3, 0.01, 0.01])
     exposure = windows * (hit.sum() + 0.5) / (windows.sum() + 1)
     fitted = np.zeros(4)
     for _ in range(25):
-        mean = exposure * np.exp(np.einsum("ij,j", design, fitted))
-        slope = np.einsum("ij,i", design, hit - mean) - ridge * fitted
-        curvature = np.einsum("ij,ik", design * mean[:, None], design) + np.diag(ridge)
+        mean = exposure * np.exp(np.einsum("ij,i", design, fitted))
+        slope = np.einsum("ij,j", design, hit - mean) - ridge * fitted
+        curvature = np.einsum("ij,kj", design * mean, design) + np.diag(ridge)
         step = np.linalg.solve(curvature, slope)
-        change = np.abs(np.einsum("ij,j", design, step)).max()
+        change = np.abs(np.einsum("ij,i", design, step)).max()
         fitted += step / max(1.0, change / 2)
         if change < 0.01:
             break

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pilus.motif.data.bases import UNKNOWN, Bases
+from pilus.engine.workers.threads import side_by_side
+from pilus.motif.data.bases import PART_BASES, UNKNOWN, Bases, slices
 from pilus.motif.matrices.sieve import LANES, losses_of, lowest_bit, passing
 from pilus.numerics.arrays import Array, Flags, Floats, Ints
 from pilus.numerics.jit import kernel
@@ -81,20 +82,33 @@ def best_sites(
         return best
     best = Best(np.full(len(rows), NO_MATCH), bases.starts[rows])
     strands = _strands(weights, floor, both)
-    _best_sites(bases.codes, bases.pairs, bases.starts, rows, strands, floor, best)
+    codes, pairs = bases.codes, bases.pairs
+
+    def search(part: slice) -> None:
+        own = Best(best.scores[part], best.places[part])
+        _best_sites(codes, pairs, bases.starts, rows[part], strands, floor, own)
+
+    side_by_side(search, slices(len(rows), len(rows) * len(codes) / (len(bases) or 1) / PART_BASES))
     return best
 
 
 def all_sites(bases: Bases, weights: Ints, threshold: int, both: bool) -> Hits:
     """Every window that reaches the threshold, on its better strand."""
-    strands, end = _strands(weights, threshold, both), len(bases.codes) - len(weights)
-    found = [np.empty((0, 3), np.int64)]
-    first = 0
-    while first < end:
-        room = np.empty((4096 << min(len(found), 8), 3), np.int64)
-        first, count = _all_sites(bases.codes, bases.pairs, first, end, strands, threshold, room)
-        found.append(room[:count])
-    scores, places, reverse = np.concatenate(found).T
+    strands, pairs = _strands(weights, threshold, both), bases.pairs
+    windows = max(len(bases.codes) - len(weights), 0)
+
+    def search(part: slice) -> list[Ints]:
+        found, first = [np.empty((0, 3), np.int64)], part.start
+        while first < part.stop:
+            room = np.empty((4096 << min(len(found), 8), 3), np.int64)
+            first, count = _all_sites(
+                bases.codes, pairs, first, part.stop, strands, threshold, room
+            )
+            found.append(room[:count])
+        return found
+
+    parts = side_by_side(search, slices(windows, windows / PART_BASES / 2))
+    scores, places, reverse = np.concatenate([x for part in parts for x in part]).T
     return Hits(scores, places, reverse.astype(np.bool_))
 
 

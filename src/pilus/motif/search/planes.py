@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pilus.motif.data.bases import UNKNOWN
+from pilus.engine.workers.threads import side_by_side
+from pilus.motif.data.bases import PART_BASES, UNKNOWN, slices
 from pilus.motif.data.contrast import GROUPS, Contrast
 from pilus.motif.search.strings import ALLOWED, length_of
 from pilus.numerics.arrays import Array, Floats, Ints
@@ -61,10 +62,15 @@ class Planes:
         store = np.zeros(16 * edges[-1] + LANES, np.uint64)
         aligned = -store.ctypes.data % 64 // 8
         bits = store[aligned : aligned + 16 * edges[-1]].reshape(16, -1)
-        for rows, edge in zip(blocks, edges.tolist(), strict=False):
-            _set_bits(bases.codes, bases.starts, lengths, rows, edge, bits)
-        for mask in np.flatnonzero(ALLOWED.sum(axis=1) > 1):
-            np.bitwise_or(bits[mask & -mask], bits[mask & (mask - 1)], out=bits[mask])
+
+        def fill(part: slice) -> None:
+            for rows, edge in zip(blocks[part], edges[part].tolist(), strict=True):
+                _set_bits(bases.codes, bases.starts, lengths, rows, edge, bits)
+            own = bits[:, edges[part.start] : edges[part.stop]]
+            for mask in np.flatnonzero(ALLOWED.sum(axis=1) > 1).tolist():
+                np.bitwise_or(own[mask & -mask], own[mask & (mask - 1)], out=own[mask])
+
+        side_by_side(fill, slices(len(blocks), 64 * edges[-1] / PART_BASES))
         return cls(bits, edges, np.array(groups), np.array(emphasis), contrast.both)
 
     def count(self, letters: Array) -> Floats:
@@ -75,7 +81,7 @@ class Planes:
         return hits
 
 
-@kernel
+@kernel(allocates=False)
 def _set_bits(
     codes: Array, starts: Ints, lengths: Ints, rows: Ints, edge: int, bits: Array
 ) -> None:

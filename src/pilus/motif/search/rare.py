@@ -10,7 +10,7 @@ from pilus.motif.data.contrast import TEST, Contrast
 from pilus.motif.likelihood.climb import search
 from pilus.motif.likelihood.text import Background
 from pilus.motif.matrices.similarity import ALIKE, correlation
-from pilus.motif.search.refine import polished
+from pilus.motif.search.refine import for_each, polished
 from pilus.motif.search.strings import ANY
 from pilus.motif.search.verdicts import is_repeat, probabilities_of
 from pilus.numerics.arrays import Array
@@ -51,9 +51,10 @@ def rated(training: Contrast, longest: int, matrices: list[Memory], passes: int)
     It is their enrichment with no cost of columns, which their likelihood has paid for, and a
     little more for that likelihood.
     """
-    found = []
-    for matrix in matrices:
+
+    def rate(matrix: Memory) -> Memory:
         fitted = polished(training, matrix["counts"], longest, passes)
         score = fitted.enrichment + min(matrix["likelihood"] / 10, 10)
-        found.append(matrix | {"counts": fitted.counts, "score": score})
-    return sorted(found, key=lambda matrix: -matrix["score"])
+        return matrix | {"counts": fitted.counts, "score": score}
+
+    return sorted(for_each(training, rate, matrices), key=lambda matrix: -matrix["score"])

@@ -2,22 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import reduce
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from pilus.engine.dish import Dish
-from pilus.engine.protocols import Transfer, Work
-from pilus.motif.data.bases import UNKNOWN
+from pilus.engine.protocols import Memory, Work
+from pilus.engine.workers.threads import side_by_side
+from pilus.motif.data.bases import PART_BASES, UNKNOWN, slices
 from pilus.motif.data.contrast import GROUPS, TEST, Contrast
-from pilus.motif.matrices.weights import BIT, Best, best_sites, log_odds
+from pilus.motif.matrices.weights import BIT, best_sites, log_odds
 from pilus.motif.search.strings import MIXES
-from pilus.numerics.arrays import Array, Floats, Ints, Stream
+from pilus.numerics.arrays import Array, Floats, Ints
 from pilus.numerics.jit import kernel
 
 PASSES = 8
+TRIAL_PASSES, FINALISTS = 3, 2
+"""After TRIAL_PASSES, only the best FINALISTS of a round's candidates are refined further."""
+
+PART_SITES = 1000
 SHORTEST = 4
 LEVEL = BIT // 10
 """The spacing of the thresholds that are tried."""
@@ -36,6 +42,8 @@ EDGE_NATS = 0.02
 
 COLUMN_COST = 1.5
 """In nats: what fitting a column adds to a matrix's enrichment by chance."""
+
+T = TypeVar("T")
 
 
 class Fit(NamedTuple):
@@ -69,26 +77,26 @@ def fit(contrast: Contrast, counts: Floats, longest: int) -> Fit:
     background = contrast.background
     weights = log_odds(counts, background)
     weights[_information(counts, background) < CHANCE_NATS] = 0
-    windows = contrast.windows(len(weights))
-    chances = (1 + contrast.both) * max(windows[contrast.groups == TEST].mean(), 1)
+    tests = contrast.tests
+    windows = contrast.bases.windows(len(weights), contrast.rows[tests])
+    chances = (1 + contrast.both) * max(windows.mean(), 1)
     floor = min(max(int(BIT * np.log2(chances)) - FAINT_SITE, 0), weights.max(axis=1).sum() // 2)
     best = best_sites(contrast.bases, contrast.rows, weights, contrast.both, int(floor))
-    levels = np.maximum(best.scores // LEVEL, 0)
-    cells = (levels.max() + 2) * GROUPS
-    tally = np.bincount(levels * GROUPS + contrast.groups, contrast.emphasis, cells)
-    hits = tally.reshape(-1, GROUPS)[::-1].cumsum(axis=0)[-2::-1].copy()
+    tally = np.zeros((max(best.scores.max() // LEVEL, 0) + 2, GROUPS))
+    _tally_levels(best.scores, contrast.groups, contrast.emphasis, tally)
+    hits = tally[::-1].cumsum(axis=0)[-2::-1].copy()
     scores = contrast.enrichment(hits)
     scores[: min(floor // LEVEL, len(scores) - 1)] = -np.inf
     ties = np.flatnonzero(scores == scores.max())
     level = int(ties[len(ties) // 2])
 
-    shares = _posteriors(contrast, best, windows, hits)
-    near = (shares > 0.01) & (contrast.groups == TEST)
-    shares = shares[near]
+    shares = _posteriors(contrast, best.scores[tests], windows, hits)
+    near = np.flatnonzero(shares > 0.01)
+    near, shares = tests[near], shares[near]
     if (sites := float(shares.sum())) >= 1:
         flank = max(longest - len(counts), 2)
         around = site_counts(contrast, best.places[near], shares, weights, flank)
-        tallies = contrast.bases.tallies[contrast.rows[near], :4]
+        tallies = contrast.bases.tallies.take(contrast.rows[near], axis=0)[:, :4]
         core = around[0, flank:-flank][counts.max(axis=1) > counts.sum(axis=1) / 2]
         # Flanks are judged against the rest of their sequences: in short reads, the motif's own
         # bases would make plain flanks look odd.
@@ -126,44 +134,55 @@ def site_counts(
     second, no base has a say in its own strand. A palindrome's chance flanks seem to tell
     something in the first, since the strands were sorted by them.
     """
-    counts = np.zeros((2, len(weights) + 2 * flank, 4))
-    _count_sites(contrast.bases.codes, places, shares, weights, contrast.both, counts)
-    return counts
+
+    def count(part: slice) -> Floats:
+        counts = np.zeros((2, len(weights) + 2 * flank, 4))
+        codes, both = contrast.bases.codes, contrast.both
+        _count_sites(codes, places[part], shares[part], weights, both, counts)
+        return counts
+
+    return reduce(np.add, side_by_side(count, slices(len(places), len(places) / PART_SITES)))
+
+
+def for_each(contrast: Contrast, function: Callable[[T], Memory], items: list[T]) -> list[Memory]:
+    """Work on some items: side by side, unless the sequences are too few for that to pay."""
+    if len(contrast.bases.codes) < PART_BASES:
+        return list(map(function, items))
+    return side_by_side(function, items)
 
 
 @dataclass(frozen=True, eq=False)
 class Refine:
-    """The step that refines the matrix of a dish's one string, by a pass a generation."""
+    """The step that refines the matrices of a dish's strings, by a pass a generation.
+
+    It keeps them in the dish's memory as "matrices", best first. A pass is one evaluation.
+    """
 
     contrast: Contrast
     longest: int
 
     def __call__(self, dish: Dish) -> Work:
-        if not dish.allowance:
+        matrices = dish.memory.get("matrices") or [
+            {"counts": counts_of(letters), "settled": False} for letters in dish.members.genes[0]
+        ]
+        passes = sum(not matrix["settled"] for matrix in matrices)
+        if dish.allowance < passes:
             return Work(starved=True)
-        memory = dish.memory
-        counts = memory["counts"] if memory else counts_of(dish.members.genes[0][0])
-        found = fit(self.contrast, counts, self.longest)
-        dish.settled = converged(counts, found.counts)
-        memory.update(counts=found.counts, score=found.score)
-        return Work(1)
+        matrices = sorted(for_each(self.contrast, self._pass, matrices), key=lambda x: -x["score"])
+        matrices = matrices[: FINALISTS if dish.generation >= TRIAL_PASSES else None]
+        dish.memory["matrices"], dish.settled = matrices, all(x["settled"] for x in matrices)
+        return Work(passes)
+
+    def _pass(self, matrix: Memory) -> Memory:
+        if matrix["settled"]:
+            return matrix
+        found = fit(self.contrast, matrix["counts"], self.longest)
+        settled = converged(matrix["counts"], found.counts)
+        return {"counts": found.counts, "score": found.score, "settled": settled}
 
 
-@dataclass(frozen=True)
-class Cull:
-    """The meeting that gives up on all matrices but the `kept` best."""
-
-    kept: int = 2
-    every: int = 3
-
-    def meet(self, dishes: Sequence[Dish], stream: Stream) -> Sequence[Transfer]:
-        for dish in sorted(dishes, key=lambda dish: -dish.memory["score"])[self.kept :]:
-            dish.settled, dish.memory["score"] = True, -np.inf
-        return ()
-
-
-def _posteriors(contrast: Contrast, best: Best, windows: Ints, hits: Floats) -> Floats:
-    """The chance that each sequence's best window is a true site.
+def _posteriors(contrast: Contrast, scores: Ints, windows: Ints, hits: Floats) -> Floats:
+    """The chance that each test sequence's best window is a true site.
 
     The prior share of sequences with a site is the test set's largest excess at any threshold,
     which must stand out from the noise, or a rare motif would be blurred with chance windows.
@@ -175,7 +194,7 @@ def _posteriors(contrast: Contrast, best: Best, windows: Ints, hits: Floats) -> 
     at = int((rates[:, TEST] - chance - noise).argmax())
     bound = min(max((rates[at, TEST] - chance[at]) / (1.001 - chance[at]), 1e-3), 0.9)
     prior = 2 * bound / (1 - bound) / ((1 + contrast.both) * np.maximum(windows, 1))
-    odds = prior * contrast.emphasis * np.exp2(np.clip(best.scores / BIT, -60, 60))
+    odds = prior * contrast.emphasis[contrast.tests] * np.exp2(np.clip(scores / BIT, -60, 60))
     shares: Floats = odds / (1 + odds)
     return shares
 
@@ -202,6 +221,12 @@ def _trimmed(counts: Floats, background: Floats, sites: float, longest: int) -> 
     kept = counts[first:end]
     filled: Floats = kept + (sites - kept.sum(axis=1, keepdims=True)) * background
     return filled
+
+
+@kernel(allocates=False)
+def _tally_levels(scores: Ints, groups: Ints, emphasis: Floats, tally: Floats) -> None:
+    for k in range(len(scores)):
+        tally[np.uint64(max(scores[k], 0)) // np.uint64(LEVEL), groups[k]] += emphasis[k]
 
 
 @kernel

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import takewhile
-from operator import itemgetter
+from operator import call, itemgetter
 
 import numpy as np
 
@@ -22,7 +22,7 @@ from pilus.motif.data.sample import Sample
 from pilus.motif.matrices.significance import log_p_value
 from pilus.motif.search.planes import Planes
 from pilus.motif.search.rare import rare_matrices, rated
-from pilus.motif.search.refine import PASSES, Cull, Refine, counts_of, fit, polished
+from pilus.motif.search.refine import PASSES, Refine, counts_of, fit, for_each, polished
 from pilus.motif.search.seeds import best_words, seeds_of, shapes_within, unlike
 from pilus.motif.search.strings import ANY, HalfAndHalf, Mutate, Strings
 from pilus.motif.search.verdicts import Rules, described, judged, only_strand, ranked, without
@@ -76,6 +76,8 @@ class Round:
         self.longest, self.population = longest, population
         self.training, self.held, self.whole = sample.contrasts(number)
         self.fitness = Enrichment(self.training)
+        # All workers will read these, so they are made once, and by all.
+        _ = self.whole.bases.pairs, self.whole.bases.runs, self.whole.bases.known
 
     def release(self) -> None:
         """Drop the large caches, since the engine holds on to a search until the next is made."""
@@ -89,6 +91,7 @@ class Round:
         def keep(found: list[list[Array]]) -> None:
             dish.memory["seeds"] = seeds_of(found, self.population)
 
+        _ = self.training.bases.words, self.training.thinned
         count = partial(best_words, self.training, self.longest, self.population)
         return Tasks("seed words", count, shapes_within(self.longest), keep)
 
@@ -111,20 +114,33 @@ class Round:
 
         If it may be `sided`, and lies on one strand only, it is refined on that strand.
         """
-        log_p, training, held, whole = math.nan, self.training, self.held, self.whole
-        if len(held.rows):
-            trained = fit(training, counts, self.longest)
-            if sided and (strand := only_strand(training, trained.weights, trained.threshold)):
-                training, held, whole = (replace(x, both=False) for x in (training, held, whole))
-                counts = polished(training, counts[::strand, ::strand], self.longest, 3).counts
-                trained, sided = fit(training, counts, self.longest), False
-            log_p = log_p_value(training, held, trained.weights, trained.threshold)
+        training, held, whole = self.training, self.held, self.whole
+        trained = fit(training, counts, self.longest) if len(held.rows) else None
+        if (
+            trained
+            and sided
+            and (strand := only_strand(training, trained.weights, trained.threshold))
+        ):
+            training, held, whole = (replace(x, both=False) for x in (training, held, whole))
+            counts = polished(training, counts[::strand, ::strand], self.longest, 3).counts
+            trained, sided = fit(training, counts, self.longest), False
+
+        def test() -> Memory:
+            if trained is None:
+                return {"log_p": math.nan}
+            return {"log_p": log_p_value(training, held, trained.weights, trained.threshold)}
+
+        finish = partial(self._finish, whole, counts, sided)
+        motif, verdict = for_each(whole, call, [finish, test])
+        return motif | verdict
+
+    def _finish(self, whole: Contrast, counts: Floats, sided: bool) -> Memory:
         final = polished(whole, counts, self.longest, 3)
         if sided and (strand := only_strand(whole, final.weights, final.threshold)):
             whole = replace(whole, both=False)
             final = polished(whole, final.counts[::strand, ::strand], self.longest, 3)
         motif = described(whole, final.counts, final.weights, final.threshold)
-        return motif | {"log_p": log_p, "score": final.score}
+        return motif | {"score": final.score}
 
 
 @dataclass(eq=False, kw_only=True)
@@ -155,12 +171,13 @@ class Rounds:
             return stage(space, this.fitness, partial(this.review, memory["waiting"]))
         if "candidates" in memory:
             return Search(
-                space, this.fitness, [Refine(this.training, this.longest)], 1,
-                len(memory["candidates"]), [Cull()], initial=(memory["candidates"],),
+                space, this.fitness, [Refine(this.training, this.longest)],
+                len(memory["candidates"]), initial=(memory["candidates"],),
                 until=Stops(max_generations=PASSES), competes=False,
             )  # fmt: skip
         if "seeds" not in memory:
             return stage(space, this.fitness, this.find_seeds)
+        _ = this.fitness.planes
         steps = Select(Rank()), HalfAndHalf(0.2), Mutate(0.9, (6, 3, 1, 1, 1, 1)), Evaluate()
         phage = Transduction(donor="each-max", recipient="r-min", topology="ring", every=4)
         return Search(
@@ -193,7 +210,7 @@ class Rounds:
             pool = [*letters[fittest], *memory["seeds"]]
             memory["candidates"] = unlike(pool, self.candidates, self.sample.both)
         else:
-            winner = max((dish.memory for dish in dishes), key=itemgetter("score"))
+            winner = {key: dishes[0].memory["matrices"][0][key] for key in ("counts", "score")}
             if winner["score"] < WEAK and len(this.held.rows):
                 memory["winner"] = winner
             else:
