@@ -97,12 +97,12 @@ class Bases:
         """The two bases from each place on, as a number below 16. An unknown base reads as A."""
         pairs = np.zeros(len(self.codes) + PADDING, np.uint8)
 
-        def fill(_: slice, span: slice) -> None:
-            codes, own = self.codes[span], pairs[span]
-            own[:] = codes * np.uint8(4) & 12
-            own[:-1] |= codes[1:] & 3
+        def fill(span: slice) -> None:
+            pairs[span] = self.codes[span] * np.uint8(4) & 12
+            following = self.codes[1:][span]
+            pairs[span][: len(following)] |= following & 3
 
-        self.in_parts(fill)
+        side_by_side(fill, slices(len(self.codes), len(self.codes) / PART_BASES / 4))
         return pairs
 
     def erased(self, places: Ints, width: int) -> Bases:
