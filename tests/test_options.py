@@ -54,7 +54,7 @@ def test_an_estimator_has_its_tools_parameters():
 
 @pytest.mark.parametrize(("n_jobs", "workers"), [(None, 1), (3, 3), (-1, 6), (-2, 5), (-9, 1)])
 def test_n_jobs_counts_the_cores_that_the_process_may_use(n_jobs, workers):
-    with mock.patch("loky.cpu_count", return_value=6):
+    with mock.patch("pilus.engine.execution.allowed_cores", return_value=6):
         assert workers_of(n_jobs) == workers
 
 

@@ -5,11 +5,13 @@ from __future__ import annotations
 import contextlib
 import os
 from collections.abc import Iterator
-from pathlib import Path
 
 import psutil
 
-CGROUPS, MEMBERSHIP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
+from pilus.cores import control_groups
+
+_CGROUP_NAMES = {1: ("memory.limit_in_bytes", "total_rss"), 2: ("memory.max", "anon")}
+"""The file of the limit, and the count of what is used. Cached files give way, so are left out."""
 
 
 def free_memory() -> tuple[int, str]:
@@ -27,19 +29,9 @@ def _rooms() -> Iterator[tuple[int, str]]:
         cpus = int(os.environ.get("SLURM_CPUS_ON_NODE", 1))
         if megabytes := int(slurm["NODE"] or 0) or cpus * int(slurm["CPU"] or 0):
             yield (megabytes << 20) - process.memory_info().rss, "in this SLURM job"
-    for line in MEMBERSHIP.read_text().splitlines() if MEMBERSHIP.exists() else ():
-        _, controllers, path = line.split(":", 2)
-        if not controllers:
-            yield from _cgroup_rooms(CGROUPS, path, "memory.max", "anon")
-        elif "memory" in controllers.split(","):
-            yield from _cgroup_rooms(CGROUPS / "memory", path, "memory.limit_in_bytes", "total_rss")
-
-
-def _cgroup_rooms(root: Path, path: str, limit: str, used: str) -> Iterator[tuple[int, str]]:
-    """Of a control group and of each above it. Cached files give way, so they do not count."""
-    own = Path(path.lstrip("/"))
-    for group in own, *own.parents:
+    for version, group in control_groups("memory"):
+        limit, used = _CGROUP_NAMES[version]
         with contextlib.suppress(OSError, ValueError, KeyError):  # absent, or "max"
-            counts = dict(map(str.split, (root / group / "memory.stat").read_text().splitlines()))
-            room = int((root / group / limit).read_text()) - int(counts[used])
+            counts = dict(map(str.split, (group / "memory.stat").read_text().splitlines()))
+            room = int((group / limit).read_text()) - int(counts[used])
             yield room, "in this container or job"

@@ -18,7 +18,7 @@ from sklearn.model_selection import cross_val_score
 from sklearn.naive_bayes import GaussianNB
 
 import pilus
-from pilus import memory
+from pilus import cores, memory
 from pilus.engine import runner, signals
 from pilus.engine.workers import pool
 from pilus.errors import check_memory
@@ -171,8 +171,8 @@ def test_a_control_groups_limit_counts(line, folder, limit, used, tmp_path, monk
     (tmp_path / folder / limit).write_text(f"{300 << 20}\n")
     (tmp_path / folder / "memory.stat").write_text(f"{used} {100 << 20}\nfile {150 << 20}\n")
     (tmp_path / "cgroup").write_text(f"{line}\n")
-    monkeypatch.setattr(memory, "CGROUPS", tmp_path)
-    monkeypatch.setattr(memory, "MEMBERSHIP", tmp_path / "cgroup")
+    monkeypatch.setattr(cores, "CGROUPS", tmp_path)
+    monkeypatch.setattr(cores, "MEMBERSHIP", tmp_path / "cgroup")
     assert memory.free_memory() == (200 << 20, "in this container or job")
 
 

@@ -45,7 +45,7 @@ def compare(
         found = compare(
             study,
             seed=common.seed,
-            workers=common.workers,
+            workers=run.workers,
             executor=run.executor,
             checkpoint=run.folder,
             progress=False if common.quiet else None,

@@ -13,6 +13,7 @@ from typing import Any
 
 from cyclopts import App, CycloptsError, MissingArgumentError, Parameter, Token, convert
 
+from pilus.cores import BLAS_LIMITS
 from pilus.errors import FitnessError, InputError
 from pilus.version import __version__
 
@@ -104,7 +105,7 @@ def parsed(arguments: list[str]) -> partial[int]:
 def program() -> int:
     """`main` as a process of its own, which spares itself some start-up and clean-up."""
     if sys.argv[1:2] and sys.argv[1] in TOOLS:  # none of these runs a user's code
-        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+        os.environ.update(dict.fromkeys(BLAS_LIMITS, "1"))
     if isinstance(sys.stdout, io.TextIOWrapper):  # a name must not fail on an ASCII terminal
         sys.stdout.reconfigure(errors="backslashreplace")
     gc.set_threshold(200_000)

@@ -73,9 +73,7 @@ def classify(*, common: Common = COMMON, **given: Any) -> int:
         seed = run.common.seed or 0
         own = {name: given.pop(name, usual) for name, usual in vars(FeatureOptions()).items()}
         finder = pilus.motif.MotifFeatures(**own, random_state=seed)
-        found = pilus.motif.cross_validate(
-            features=finder, seed=seed, workers=run.common.workers, **given
-        )
+        found = pilus.motif.cross_validate(features=finder, seed=seed, workers=run.workers, **given)
         aucs = found["auc"]
         record = {"tool": "classify", "auc": aucs.mean(), "folds": aucs.tolist(), "seed": seed}
         lines = [f"fold {row.fold}: AUC {row.auc:.3f}" for row in found.itertuples()]

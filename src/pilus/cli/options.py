@@ -8,17 +8,20 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from pilus.engine.execution import Basics
+from pilus.engine.execution import Seeded
 from pilus.engine.stops import Stops
 
 
 @Parameter(name="*", group="Running and output")
 @dataclass(frozen=True, kw_only=True)
-class Common(Basics):
+class Common(Seeded):
     """The options of every command that writes a folder.
 
     Parameters
     ----------
+    workers
+        The number of threads or processes; -1 for one a core. By default motif, gp, phylo, align
+        and tsp use the cores that they are allowed, up to OMP_NUM_THREADS, and the rest use one.
     scheduler
         The address of a Dask scheduler to work on.
     out
@@ -33,6 +36,7 @@ class Common(Basics):
         Print the result as JSON.
     """
 
+    workers: int | None = None
     scheduler: str | None = None
     out: Path | None = None
     overwrite: bool = False

@@ -49,9 +49,9 @@ def reproduce(
         if run.limits != LIMITS:
             raise InputError("a reproduction has the paper's own stops; leave these out")
         seed = 1 if common.seed is None else common.seed
-        Execution(seed=seed, workers=common.workers)
+        Execution(seed=seed, workers=run.workers)
         request = Request(
-            quick, data or (), seed, common.workers,
+            quick, data or (), seed, run.workers,
             run.executor, run.folder, False if common.quiet else None,
         )  # fmt: skip
         found: Reproduction = import_module(f"pilus.studies.papers.{name}").reproduce(request)

@@ -10,9 +10,10 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from pilus.cli.main import parsed
+from pilus.cli.main import TOOLS, parsed
 from pilus.cli.options import COMMON, LIMITS, Common, Limits
 from pilus.cli.session import Resumption, resumption
+from pilus.cores import BLAS_LIMITS
 from pilus.engine.storage.command import COMMAND_FILE, Record, read_command
 from pilus.engine.storage.folder import INCOMING, opened
 from pilus.errors import InputError
@@ -24,7 +25,7 @@ def resume(folder: Path, /, *python: Path, limits: Limits = LIMITS, common: Comm
     """Go on with a run, or extend a finished one.
 
     Stops given here replace all of the run's own from now on, and count from its very start.
-    Give --workers or --scheduler again.
+    Give --workers or --scheduler again; without them a tool uses the cores of this machine.
 
     Parameters
     ----------
@@ -56,11 +57,13 @@ def resume(folder: Path, /, *python: Path, limits: Limits = LIMITS, common: Comm
         command = parsed(arguments)
         if arguments[0] == "resume" or "common" not in inspect.signature(command.func).parameters:
             raise InputError(f"{folder / COMMAND_FILE} names no search, so it is not carried out")
-        resumed = Resumption(dataclasses.replace(common, out=home), limits)
+        resumed = Resumption(arguments[0], dataclasses.replace(common, out=home), limits)
         stack.callback(resumption.reset, resumption.set(resumed))
         check = partial(_check_python, record, home, named)
         stack.callback(userfile.guard.reset, userfile.guard.set(check))
         os.environ["PYTHONSAFEPATH"] = "1"  # a new worker imports nothing from that directory
+        if resumed.command in TOOLS:
+            os.environ.update(dict.fromkeys(BLAS_LIMITS, "1"))
         return command()
 
 

@@ -18,8 +18,9 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pilus.cli.main import invocation
-from pilus.cli.options import COMMON, LIMITS, Common, Limits
+from pilus.cli.main import TOOLS, invocation
+from pilus.cli.options import LIMITS, Common, Limits
+from pilus.cores import default_cores
 from pilus.engine import signals
 from pilus.engine.storage.command import Record
 from pilus.engine.storage.folder import RunFolder, claimed, continued
@@ -37,6 +38,7 @@ SEARCH_FILES = "checkpoint.npz", "history.csv", "transfers.csv", "figures.json"
 class Resumption:
     """What `pilus resume` hands to the command that it calls again."""
 
+    command: str
     common: Common
     limits: Limits
 
@@ -52,6 +54,7 @@ class Session:
     limits: Limits
     held: RunFolder
     inputs: dict[str, str]
+    workers: int
     executor: Executor | None
 
     @property
@@ -92,7 +95,7 @@ class Session:
 def _say_how_to_resume(folder: Path, common: Common) -> None:
     """Print the command that goes on with a run, on the same workers."""
     words = ["pilus", "resume", str(folder)]
-    if common.workers != COMMON.workers:
+    if common.workers is not None:
         words.append(f"--workers={common.workers}")
     if common.scheduler:
         words.append(f"--scheduler={common.scheduler}")
@@ -120,7 +123,7 @@ def search(
     with session(common, limits, inputs, [*SEARCH_FILES, *_files_of(work)]) as run:
         options = dataclasses.asdict(run.limits) | {
             "seed": run.common.seed,
-            "workers": run.common.workers,
+            "workers": run.workers,
             "executor": run.executor,
             "checkpoint": run.folder,
             "progress": False if run.common.quiet else None,
@@ -190,8 +193,12 @@ def session(
         if common.quiet:
             os.environ["PILUS_QUIET"] = "1"
         executor = stack.enter_context(_cluster(common.scheduler)) if common.scheduler else None
+        tool = (resumed.command if resumed else "".join(invocation[:1])) in TOOLS
+        workers = common.workers
+        if workers is None:  # a user's own code may not be fit to run side by side
+            workers = default_cores() if tool and executor is None else 1
         try:
-            yield Session(common, limits, folder, hashes, executor)
+            yield Session(common, limits, folder, hashes, workers, executor)
         except SystemExit as error:
             if error.code:
                 raise

@@ -7,31 +7,31 @@ import sys
 from concurrent.futures import Executor
 from dataclasses import dataclass
 
+from pilus.cores import allowed_cores
 from pilus.errors import InputError, check_count, check_positive
 
 
 @dataclass(frozen=True, kw_only=True)
-class Basics:
+class Seeded:
     """The part of `Execution` that is the same in Python and on the command line.
 
     Parameters
     ----------
     seed
         One seed gives one answer. By default one is drawn, and kept in the result.
-    workers
-        The number of threads or processes; -1 for one a core.
     """
 
     seed: int | None = None
-    workers: int = 1
 
 
 @dataclass(frozen=True, kw_only=True)
-class Execution(Basics):
+class Execution(Seeded):
     """How a run is carried out. Only the seed can change its answer.
 
     Parameters
     ----------
+    workers
+        The number of threads or processes; -1 for one a core.
     executor
         A `concurrent.futures.Executor` or a Dask client to work on.
     checkpoint
@@ -42,6 +42,7 @@ class Execution(Basics):
         The seconds after which a call of the fitness has failed.
     """
 
+    workers: int = 1
     executor: Executor | None = None
     checkpoint: str | os.PathLike[str] | None = None
     progress: bool | None = None
@@ -62,9 +63,7 @@ def worker_count(workers: int) -> int:
     if workers != -1:
         check_count("workers (-1 for one a core)", workers)
         return workers
-    import loky
-
-    return int(loky.cpu_count())
+    return allowed_cores()
 
 
 def wants_bar(progress: bool | None) -> bool:

@@ -9,7 +9,7 @@ import os
 import secrets
 import warnings
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, nullcontext
 from functools import partial
 from pathlib import Path
 from time import perf_counter
@@ -142,7 +142,11 @@ class Runner:
 
         loop.on_generation = on_generation if callback else None
         try:
-            with sole_use(self.path), signals.caught(self._interrupt, self.path is not None):
+            with (
+                sole_use(self.path),
+                signals.caught(self._interrupt, self.path is not None),
+                self._shared.blas_held(loop.search.fitness) if self._shared else nullcontext(),
+            ):
                 try:
                     self._score_batches()
                     if closing and loop.reason != "interrupted" and not raised:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Generator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import AbstractContextManager, closing, nullcontext
 from functools import partial
 from time import perf_counter
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 
@@ -67,6 +67,14 @@ class Batches:
     def close(self) -> None:
         if self.threads:
             self.threads.shutdown(cancel_futures=True)
+
+    def blas_held(self, fitness: Fitness) -> AbstractContextManager[Any]:
+        """Hold BLAS to one thread while our own threads do the work, or the two would multiply."""
+        if self.threads is None or (fitness.external and not fitness.compiled):
+            return nullcontext()
+        from threadpoolctl import threadpool_limits
+
+        return cast(AbstractContextManager[Any], threadpool_limits(1, "blas"))
 
     def wants(self, fitness: Fitness, count: int) -> bool:
         """Whether to share a batch of `count` rows."""

@@ -27,6 +27,7 @@ from typing import Any
 
 import cloudpickle
 
+from pilus.cores import BLAS_LIMITS, count_in
 from pilus.engine.execution import worker_count
 from pilus.errors import FitnessError, InputError
 
@@ -38,7 +39,6 @@ _CUT_OFF = CancelledError, OSError, RuntimeError
 _RERUNS = 3
 _ALWAYS_SENT_BYTES = 2**15
 _JOBS_KEPT = 4
-_THREAD_LIMITS = "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"
 _jobs: dict[str, Callable[[Any], Any]] = {}
 
 
@@ -179,13 +179,17 @@ class Pool:
             return self._given
         import loky
 
-        threads = str(max(1, worker_count(-1) // self._workers))
+        share = max(1, worker_count(-1) // self._workers)
+        threads = min(count_in("OMP_NUM_THREADS") or share, share)
+        limits = {name: min(count_in(name) or threads, share) for name in BLAS_LIMITS}
         return loky.get_reusable_executor(
             self._workers,
             timeout=300,
             initializer=_start_worker,
             initargs=(os.getpid(), os.getcwd()),
-            env={name: os.environ.get(name, threads) for name in _THREAD_LIMITS},
+            env={
+                name: str(limit) for name, limit in (limits | {"OMP_NUM_THREADS": threads}).items()
+            },
         )
 
     def _submit(self, executor: Executor, job: Job, item: Any, whole: bool) -> Future[Any]:
