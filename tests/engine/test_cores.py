@@ -8,6 +8,9 @@ import pilus
 from pilus import cores
 from pilus.cli.main import main
 from pilus.engine import runner
+from pilus.errors import InputError
+from pilus.phylo import analysis
+from pilus.phylo.examples import simulate
 from pilus.tsp.examples import write_examples
 
 VARIABLES = "SLURM_CPUS_PER_TASK", "SLURM_CPUS_ON_NODE", "OMP_NUM_THREADS", "LOKY_MAX_CPU_COUNT"
@@ -99,3 +102,19 @@ def test_worker_processes_share_the_threads_that_a_job_asked_for(monkeypatch):
 
     settings = {"algorithm": pilus.GA(size=4), "max_generations": 0, "workers": 2}
     assert pilus.maximize(threads, pilus.Real(0, 1, 2), **settings).fitness == 3
+
+
+def test_a_tree_takes_fewer_workers_if_memory_is_short(monkeypatch):
+    def check_memory(what, needed):
+        asked.append(needed)
+        if len(asked) <= 3:
+            raise InputError(what)
+
+    asked, used, usual = [], [], runner.Runner.run
+    monkeypatch.setattr(analysis, "check_memory", check_memory)
+    monkeypatch.setattr(
+        runner.Runner, "run", lambda own, *a: used.append(own.execution.workers) or usual(own, *a)
+    )
+    pilus.phylo.infer(simulate(5, 40, seed=1)[0], model="JC", fast=True, workers=-1)
+    assert used == [3]
+    assert asked == sorted(set(asked), reverse=True)

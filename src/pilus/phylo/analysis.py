@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import contextlib
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -86,7 +87,7 @@ class Analysis:
                 likelihood.patterns.codes.tobytes() + likelihood.patterns.weights.tobytes()
             )
             self.settings["partitions"] = f"{len(partitions)}, sha256:{digest.hexdigest()[:16]}"
-        self._check_memory()
+        self.workers = self._workers_that_fit()
 
     @property
     def tests_branches(self) -> bool:
@@ -140,23 +141,28 @@ class Analysis:
         )
         return fields | {"methods": summary.methods(fields, self.options)}
 
-    def _check_memory(self) -> None:
+    def _workers_that_fit(self) -> int:
+        """Each worker has a workspace, so fewer are used if memory is short. One must fit."""
         likelihood, options = self.plan.likelihood, self.options
-        tips, columns, threads = (
-            likelihood.tips,
-            len(likelihood.patterns.weights),
-            worker_count(options.workers),
-        )
+        tips, columns = likelihood.tips, len(likelihood.patterns.weights)
         patterns = sum(len(part.partition.patterns.weights) for part in likelihood.parts)
-        # Beside the workspaces: the sites' values for SH-aLRT, and the replicates' trees.
-        rest = 16 * columns * min(tips, TASK_BRANCHES * threads)
-        check_memory(
-            f"{self.source}, with {tips:,} taxa, {patterns:,} site patterns and "
-            f"{threads} worker(s),",
-            (threads + (threads > 1)) * likelihood.workspace_bytes
-            + rest
-            + 200 * tips * (options.bootstrap + options.ufboot),
-        )
+
+        def check(threads: int) -> None:
+            # Beside the workspaces: the sites' values for SH-aLRT, and the replicates' trees.
+            rest = 16 * columns * min(tips, TASK_BRANCHES * threads)
+            check_memory(
+                f"{self.source}, with {tips:,} taxa, {patterns:,} site patterns and one worker,",
+                (threads + (threads > 1)) * likelihood.workspace_bytes
+                + rest
+                + 200 * tips * (options.bootstrap + options.ufboot),
+            )
+
+        for threads in range(worker_count(options.workers), 1, -1):
+            with contextlib.suppress(InputError):
+                check(threads)
+                return threads
+        check(1)
+        return 1
 
 
 def _given_trees(tree: inputs.FilePath, space: Trees, options: PhyloOptions) -> Genes:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import warnings
 
 from pilus.api.result import Record
@@ -28,6 +29,7 @@ FRESH_BYTES_A_SECOND = 3.5e8
 def infer(options: PhyloOptions) -> PhyloResult:
     """Find the maximum-likelihood tree of an alignment, or of several that are joined by name."""
     analysis = Analysis(sources_of(options.alignment), options)
+    options = dataclasses.replace(options, workers=analysis.workers)
     plan, likelihood = analysis.plan, analysis.plan.likelihood
     settings = settings_of(options, REVISIONS[options.method], **analysis.settings)
     supports: list[dict[Branch, float]] = []

@@ -56,6 +56,7 @@ def infer_many(options: PhyloOptions) -> GeneTrees:
     if faults:
         count = f"{len(faults):,} of the {len(sources):,} alignments cannot be used:"
         raise InputError("\n".join([count, *faults[:MOST_FAULTS]]))
+    options = dataclasses.replace(options, workers=min(each.workers for each in analyses))
     inputs = json.dumps(describe([names, [analysis.settings for analysis in analyses]]))
     digest = f"{len(names)}, sha256:{hashlib.sha256(inputs.encode()).hexdigest()[:16]}"
     settings = settings_of(options, REVISIONS[options.method], alignments=digest)

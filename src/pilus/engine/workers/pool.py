@@ -181,15 +181,13 @@ class Pool:
 
         share = max(1, worker_count(-1) // self._workers)
         threads = min(count_in("OMP_NUM_THREADS") or share, share)
-        limits = {name: min(count_in(name) or threads, share) for name in BLAS_LIMITS}
+        limits = {name: str(min(count_in(name) or threads, share)) for name in BLAS_LIMITS}
         return loky.get_reusable_executor(
             self._workers,
             timeout=300,
             initializer=_start_worker,
             initargs=(os.getpid(), os.getcwd()),
-            env={
-                name: str(limit) for name, limit in (limits | {"OMP_NUM_THREADS": threads}).items()
-            },
+            env=limits | {"OMP_NUM_THREADS": str(threads)},
         )
 
     def _submit(self, executor: Executor, job: Job, item: Any, whole: bool) -> Future[Any]:
