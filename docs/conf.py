@@ -12,7 +12,7 @@ from pilus.engine.storage.describe import TAGS
 
 ROOT = Path(__file__).resolve().parents[1]
 OUTER_PAGES = {"index": "README.md", "changelog": "CHANGELOG.md"}
-HOOKS = {"details", "headline", "write_files", "figure_data", "sections", "of"}
+HOOKS = {"details", "headline", "write_files", "figure_data", "sections", "page", "of"}
 """The methods by which a tool's result fills its files and report. Users do not call them."""
 
 project, release = "Pilus", pilus.__version__

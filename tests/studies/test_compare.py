@@ -7,8 +7,9 @@ import pytest
 from scipy import stats
 
 import pilus
+from pilus.cli.main import main
 from pilus.problems import michalewicz, rastrigin
-from pilus.studies import Grid, compare, stored_page
+from pilus.studies import Grid, compare
 
 SMALL = {"replicates": 6, "max_evaluations": 300, "seed": 1}
 GA = pilus.GA(size=10)
@@ -196,10 +197,11 @@ def test_names_stay_text_and_the_page_is_rebuilt_from_files(tmp_path):
         rows = list(csv.DictReader(io.StringIO((tmp_path / file).read_text())))
         assert {row["treatment"] for row in rows} == {"'=1+1", *names[1:]}
         assert {row["problem"] for row in rows} == {"'@<i>"}
-    assert stored_page(tmp_path) == page
+    (tmp_path / "report.html").unlink()
+    assert main(["report", str(tmp_path)]) == 0
+    assert (tmp_path / "report.html").read_text() == page
     assert "<img" in study._repr_html_()
     curve = json.loads((tmp_path / "figures.json").read_text())["@<i>"]["treatments"]["=1+1"]
     assert curve["best"][1][-1] in study.runs.fitness[:6].tolist()
-    (tmp_path / "figures.json").write_text("{}")
-    with pytest.raises(pilus.InputError, match="damaged"):
-        stored_page(tmp_path)
+    (tmp_path / "figures.json").write_text('{"other": {}}')
+    assert main(["report", str(tmp_path)]) == 2

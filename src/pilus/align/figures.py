@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure
+from matplotlib.transforms import Bbox, TransformedBbox
 
 from pilus.api.result import Record
 from pilus.numerics.arrays import Array, Flags, Floats
@@ -101,12 +102,13 @@ def _letters(names: list[str], grid: Array, palette: Array, moved: Flags, bars: 
     starts = range(0, width, _LINE)
     shape = len(starts), rows + 3, _NAME + _LINE
     text, colours = np.full(shape, " "), np.full((*shape, tall, 3), 255, np.uint8)
-    labels = [name if len(name) < _NAME else name[: _NAME - 2] + "…" for name in names]
+    labels = [name if len(name) < _NAME else name[: _NAME - 4] + "..." for name in names]
+    tiled = [label if label.isascii() and label.isprintable() else "" for label in labels]
     for block, start in enumerate(starts):
         part = np.s_[:, start : start + _LINE]
         end = _NAME + grid[part].shape[1]
         text[block, 0, _NAME : _NAME + 10] = list(str(start + 1).ljust(10))
-        text[block, 1 : rows + 1, :_NAME] = [list(label.ljust(_NAME)) for label in labels]
+        text[block, 1 : rows + 1, :_NAME] = [list(label.ljust(_NAME)) for label in tiled]
         text[block, 1 : rows + 1, _NAME:end] = grid[part].astype(np.uint32).view("U1")
         cells = colours[block, 1 : rows + 1, _NAME:end]
         cells[:] = palette[grid[part]][:, :, None]
@@ -120,8 +122,12 @@ def _letters(names: list[str], grid: Array, palette: Array, moved: Flags, bars: 
     figure = Figure(figsize=(pixels.shape[1] / _DPI, len(pixels) / _DPI), dpi=_DPI)
     # Matplotlib converts an image to floats, unless it is RGBA, and resamples each one whole.
     strips = np.split(np.pad(pixels, ((0, 0), (0, 0), (0, 1)), constant_values=255), len(starts))
+    room = TransformedBbox(Bbox.from_extents(0, 0, (_NAME - 0.5) / shape[2], 1), figure.transFigure)
     for k, strip in enumerate(reversed(strips)):
         figure.figimage(strip, yo=k * len(strip))
+        for row in (row for row in range(rows) if not tiled[row]):
+            level = ((k + 1) * shape[1] - row - 1.5) / (len(starts) * shape[1])
+            figure.text(0, level, labels[row], size=8.5, va="center", clip_box=room, clip_on=True)
     return figure
 
 
@@ -131,8 +137,9 @@ def _glyphs(letters: list[str]) -> Array:
     figure = Figure(figsize=(2 * wide * len(letters) / _DPI + 0.1, tall / _DPI + 1e-6), dpi=_DPI)
     canvas = FigureCanvasAgg(figure)
     for k, letter in enumerate(letters):
-        shown = letter if letter.isprintable() and (letter < "ԯ" or letter == "…") else "?"
-        figure.text(2 * wide * k + 2, 6, shown, family="DejaVu Sans Mono", size=8.5, transform=None)
+        figure.text(
+            2 * wide * k + 2, 6, letter, family="DejaVu Sans Mono", size=8.5, transform=None
+        )
     canvas.draw()  # type: ignore[no-untyped-call]
     image = np.asarray(canvas.buffer_rgba())  # type: ignore[no-untyped-call]
     cells = image[:tall, : 2 * wide * len(letters), 0].reshape(tall, len(letters), 2 * wide)

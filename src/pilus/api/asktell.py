@@ -53,6 +53,7 @@ class Optimizer:
         self._runner, self._stops = prepare(self._space, fitness, quiet, {})
         self._reference = front.as_reference(options.reference, fitness.objectives)
         self._queue = queue_of(self._runner)
+        self._options = options
         self._dish: Dish | None = None
         self._waiting: tuple[Genes, Ints] | None = None
         self._confirmation: noise.Confirmation | None = None
@@ -124,7 +125,10 @@ class Optimizer:
 
     def result(self) -> Result:
         """The result so far."""
-        return front.with_reference(self._final or result_of(self._runner), self._reference)
+        return front.with_reference(self._final or self._so_far(), self._reference)
+
+    def _so_far(self) -> Result:
+        return result_of(self._runner, self._options)
 
     def _shown(self, each: list[Genes]) -> Any:
         return genomes(self._space, join(each), np.arange(len(each))) if each else []
@@ -171,7 +175,7 @@ class Optimizer:
         self._dish = self._waiting = None
         self._runner.finish()
         if self._fitness.noisy:
-            self._confirmation = front.confirm(result_of(self._runner), self._stops)
+            self._confirmation = front.confirm(self._so_far(), self._stops)
             self._waiting = next(self._confirmation)[:2]
 
     def _confirm(self, values: Floats) -> None:

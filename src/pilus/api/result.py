@@ -57,8 +57,12 @@ class Result:
         its own end, "stalled" when it made nothing new, "callback" or "interrupted".
     evaluations, generations, seconds, seed
         Of the whole run, over all its sittings.
-    settings, inputs
-        What the run was given, and for a command the SHA-256 of each input file.
+    given
+        The options that were not left at their defaults, each as it would be typed in Python.
+    settings
+        Every setting as the method used it, with hashes in place of data.
+    inputs
+        For a command, the SHA-256 of each input file.
     failures
         The evaluations that gave NaN, or that failed and were ranked last.
     counts
@@ -70,6 +74,8 @@ class Result:
     tool: ClassVar[str] = "optimize"
     files: ClassVar[tuple[str, ...]] = ("front.csv", "trials.csv")
     """The names that `write_files` may write, in lower case; `*` stands for any text."""
+    one_search: ClassVar[bool] = True
+    """Whether the history is that of one problem, so that the report can plot it."""
 
     best: Any
     fitness: Any
@@ -87,6 +93,7 @@ class Result:
     state: State
     search: Search
     inputs: dict[str, str] = field(default_factory=dict)
+    given: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def of(cls, result: Result, **more: Any) -> Self:
@@ -209,12 +216,12 @@ class Result:
             [*map(int, dishes.split()), *totals]
             for dishes, totals in self.state.history.flow.items()
         ]
-        names = "stop_reason", "evaluations", "generations", "seconds", "failures", "seed"
+        names = "stop_reason", "evaluations", "generations", "seconds", "failures", "seed", "counts"
         record: Record = plain(
             stamped({"tool": self.tool})
             | self.details()
             | {"summary": self.lines(), "feasible": self.feasible, "violation": self.violation}
-            | {name: getattr(self, name) for name in (*names, "counts", "settings", "inputs")}
+            | {name: getattr(self, name) for name in (*names, "given", "settings", "inputs")}
             | {"maximized": self.search.fitness.signs[0] < 0, "flow": flow}
         )
         return record
@@ -254,10 +261,16 @@ class Result:
 
     def html(self) -> str:
         """The report, as one self-contained page."""
+        return self.page(self.record(), plain(self.figure_data()), self._history_rows())
+
+    @classmethod
+    def page(cls, record: Record, data: Record, history: Floats) -> str:
+        """The report, from result.json, `figure_data` and the rows of the history."""
+        from pilus.report.page import style
         from pilus.report.run import run_page
 
-        data = plain(self.figure_data())
-        return run_page(self.record(), self._history_rows(), data, self.sections)
+        with style():
+            return run_page(record, cls.sections(record, data), history if cls.one_search else None)
 
     def plot(self) -> Figure:
         """The convergence plot, or the front, as a Matplotlib figure."""

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from pilus.api.given import given_of
 from pilus.api.options import RunOptions
 from pilus.api.result import Result
 from pilus.engine.dish import Dish
@@ -93,21 +94,23 @@ def run_to_result(runner: Runner, options: RunOptions, closing: Closing | None =
         state = runner.loop.state
         if state.best().members is not None and state.failures() < state.evaluations:
             runner.loop.reason = "error"
-            error.result = result_of(runner)
+            error.result = result_of(runner, options)
         raise
     if runner.loop.reason == "interrupted":
         if not runner.loop.has_answer:
             raise KeyboardInterrupt
         warnings.warn("interrupted: the result is the best so far", RuntimeWarning, stacklevel=4)
-    return result_of(runner)
+    return result_of(runner, options)
 
 
-def result_of(runner: Runner) -> Result:
+def result_of(runner: Runner, options: RunOptions) -> Result:
     """The run as it stands."""
     state = runner.loop.state
     if state.failures() == state.evaluations > 0:
         raise all_failed(state)
-    return result_of_loop(runner.loop, runner.settings)
+    return dataclasses.replace(
+        result_of_loop(runner.loop, runner.settings), given=given_of(options)
+    )
 
 
 def result_of_loop(loop: Loop, settings: Settings) -> Result:

@@ -3,15 +3,30 @@
 from __future__ import annotations
 
 import json
-from importlib import import_module
+import pkgutil
 from pathlib import Path
 from typing import Any
 
-import pilus
-from pilus.cli.main import TOOLS
 from pilus.engine.storage.folder import opened
 from pilus.errors import InputError
 from pilus.formats.atomic import write_text
+
+PAGES = {
+    "optimize": "api.result:Result.page",
+    "many": "api.many.result:ManyResult.page",
+    "compare": "studies.page:study_page",
+    "motif": "motif.result:MotifResult.page",
+    "enrich": "motif.figures:enrichment_page",
+    "gp": "gp.result:GPResult.page",
+    "repeats": "gp.repeats.result:stored_page",
+    "phylo": "phylo.result:PhyloResult.page",
+    "align": "align.result:AlignResult.page",
+    "tsp": "tsp.result:TourResult.page",
+}
+"""What draws the report for each `tool` that a result.json may name.
+
+It is called with result.json and figures.json, and for a search with the history's rows too.
+"""
 
 
 def report(folder: Path, /) -> int:
@@ -32,7 +47,7 @@ def report(folder: Path, /) -> int:
         ) from None
     except InputError:
         raise
-    except (ValueError, LookupError, TypeError) as error:
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise InputError(f"the result files in {folder} are damaged: {error!r}") from None
     with opened(folder) as held:
         if held.record or not is_report(folder / "report.html"):
@@ -46,34 +61,19 @@ def report(folder: Path, /) -> int:
 
 
 def _page(folder: Path, record: dict[str, Any]) -> str:
-    import pandas as pd
-
-    from pilus.api.result import Result
     from pilus.engine.history import COLUMNS
-    from pilus.report.run import plain_page, run_page
+    from pilus.report.run import plain_page
 
-    if record["tool"] == "compare":
-        from pilus.studies import stored_page
-
-        return stored_page(folder)
-    figures = folder / "figures.json"
+    figures, page = folder / "figures.json", folder / "report.html"
     data = json.loads(figures.read_bytes()) if figures.exists() else {}
-    if record["tool"] == "enrich":
-        from pilus.motif.figures import enrichment_page
+    if record["tool"] in PAGES:
+        draw = pkgutil.resolve_name(f"pilus.{PAGES[record['tool']]}")
+        if "stop_reason" in record:
+            import pandas as pd
 
-        return enrichment_page(record, data)
-    if record["tool"] == "repeats" and data:
-        return pilus.gp.Repeats.of(record, data).html()
-    if (
-        "stop_reason" not in record
-    ):  # no search, and no stored figures: any page that has them stays
-        page = folder / "report.html"
-        return page.read_text("utf-8") if page.exists() else plain_page(record)
-    history = pd.read_csv(folder / "history.csv")[list(COLUMNS)].to_numpy(float)
-    if record["tool"] in TOOLS:
-        import_module(f"pilus.{record['tool']}.result")
-    if record["tool"] == "many":
-        import_module("pilus.api.many.result")
-    subclasses: list[Any] = Result.__subclasses__()
-    kinds = {kind.tool: kind for kind in (*subclasses, Result)}
-    return run_page(record, history, data, kinds[record["tool"]].sections)
+            history = pd.read_csv(folder / "history.csv")[list(COLUMNS)].to_numpy(float)
+            return str(draw(record, data, history))
+        if data:
+            return str(draw(record, data))
+    # Nothing was stored to draw from, so a page that has the figures stays.
+    return page.read_text("utf-8") if page.exists() else plain_page(record)

@@ -12,6 +12,7 @@ from matplotlib.font_manager import FontProperties
 from matplotlib.mathtext import MathTextParser
 
 from pilus.gp.formula.model import restored
+from pilus.report.fonts import is_simple
 from pilus.report.page import Section, new_axes
 
 
@@ -44,6 +45,8 @@ def _formula(record: dict[str, Any], data: dict[str, Any]) -> list[Section]:
 
 def _typeset(lines: list[str]) -> Figure | None:
     """None for what Matplotlib's own typesetter cannot set."""
+    if not is_simple("".join(lines)):
+        return None
     parser, font = MathTextParser("path"), FontProperties(size=14)
     try:
         boxes = [parser.parse(f"${line}$", 72, font) for line in lines]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import io
+import re
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -11,10 +12,18 @@ from typing import Any
 
 import jinja2
 import matplotlib
+import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.collections import Collection
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
+from pilus.report import fonts
 from pilus.version import __version__
+
+MOST_VECTORS = 2000
+_NO_METADATA = dict.fromkeys(("Creator", "Date", "Format", "Type"))
+_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
 @dataclass(frozen=True)
@@ -34,10 +43,13 @@ class Section:
 
 
 def style() -> AbstractContextManager[None]:
-    """Draw within this, so that a `$` in a user's text is no formula."""
+    """Draw within this, so that a user's text may be in any script, and a `$` is no formula."""
     return matplotlib.rc_context(
         {
             "text.parse_math": False,
+            "font.family": list(fonts.families()),
+            "svg.fonttype": "none",
+            "svg.hashsalt": "pilus",
             "font.size": 10,
             "axes.spines.top": False,
             "axes.spines.right": False,
@@ -63,11 +75,28 @@ def render_fragment(sections: Sequence[Section]) -> str:
 
 
 def _image(figure: Figure) -> dict[str, Any]:
-    out = io.BytesIO()
+    """A figure as a PNG, or as an SVG if the browser must draw its text."""
+    out, as_text = io.BytesIO(), fonts.needs_browser(figure)
     with style():
-        figure.savefig(out, format="png", dpi=144, metadata={"Software": None})
-    data = base64.b64encode(out.getvalue()).decode()
-    return {"src": f"data:image/png;base64,{data}", "width": round(figure.get_figwidth() * 100)}
+        if as_text:
+            _rasterize_large(figure)
+            figure.savefig(out, format="svg", dpi=144, metadata=_NO_METADATA)
+        else:
+            figure.savefig(out, format="png", dpi=144, metadata={"Software": None})
+    kind, data = "svg+xml" if as_text else "png", out.getvalue()
+    if as_text:
+        data = _NOT_XML.sub("\N{REPLACEMENT CHARACTER}", data.decode()).encode()
+    source = f"data:image/{kind};base64,{base64.b64encode(data).decode()}"
+    return {"src": source, "width": round(figure.get_figwidth() * 100)}
+
+
+def _rasterize_large(figure: Figure) -> None:
+    """Keep an SVG small, by storing its long lines and large sets of points as pixels."""
+    for line in figure.findobj(Line2D):
+        line.set_rasterized(len(line.get_path()) > MOST_VECTORS)
+    for many in figure.findobj(Collection):
+        if max(len(many.get_paths()), np.size(many.get_offsets()) // 2) > MOST_VECTORS:
+            many.set_rasterized(True)
 
 
 def _cell(value: Any) -> str:

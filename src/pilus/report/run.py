@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -12,32 +12,30 @@ from matplotlib.ticker import LogFormatter, MaxNLocator
 from pilus.engine.history import COLUMNS
 from pilus.numerics.arrays import Floats
 from pilus.report.page import Section, new_axes, render_page, style
+from pilus.report.settings import closing_sections, flattened
 
 Record = dict[str, Any]
 DISHES_DRAWN = 16
 
 
-def run_page(
-    record: Record, history: Floats, data: Record, own: Callable[[Record, Record], list[Section]]
-) -> str:
-    """The page, from result.json, the history's rows and the tool's own sections."""
-    with style():
-        sections = [Section("Result", code="\n".join(record["summary"])), *own(record, data)]
-        one_problem = record["tool"] != "many"
-        if len(history) and one_problem:
-            text = "Of the first objective." if "reference" in record else ""
-            sections += [
-                Section("Convergence", text, figure=convergence(history, record["maximized"])),
-                *_diversity(history),
-            ]
-        if record["flow"] and one_problem:
-            sections.append(_flow(record["flow"]))
-        if record["counts"]:
-            counts = [(name, f"{count:,}") for name, count in record["counts"].items()]
-            sections.append(Section("Operators", rows=counts))
-        shown = {name: record[name] for name in ("seed", "version", "inputs")}
-        sections.append(Section("Settings", rows=list(flattened(record["settings"] | shown))))
-        return render_page(f"pilus {record['tool']}", sections)
+def run_page(record: Record, own: list[Section], history: Floats | None) -> str:
+    """The page, from result.json and the tool's own sections. Call it within `style`.
+
+    Without the history's rows there are no plots of the search.
+    """
+    sections = [Section("Result", code="\n".join(record["summary"])), *own]
+    if history is not None and len(history):
+        text = "Of the first objective." if "reference" in record else ""
+        sections += [
+            Section("Convergence", text, figure=convergence(history, record["maximized"])),
+            *_diversity(history),
+        ]
+    if history is not None and record["flow"]:
+        sections.append(_flow(record["flow"]))
+    if record["counts"]:
+        counts = [(name, f"{count:,}") for name, count in record["counts"].items()]
+        sections.append(Section("Operators", rows=counts))
+    return render_page(f"pilus {record['tool']}", [*sections, *closing_sections(record)])
 
 
 def plain_page(record: Record) -> str:
@@ -51,7 +49,7 @@ def plain_page(record: Record) -> str:
 
 
 def convergence(history: Floats, maximized: bool) -> Figure:
-    """The best so far, and each dish's mean, against evaluations."""
+    """The best so far, and each population's mean, against evaluations."""
     column = dict(zip(COLUMNS, history.T, strict=True))
     feasible = (column["violation"] == 0) & np.isfinite(column["best"])
     best = (np.fmax if maximized else np.fmin).accumulate(
@@ -59,8 +57,10 @@ def convergence(history: Floats, maximized: bool) -> Figure:
     )
     with style():
         figure, axes = new_axes()
+        means = "mean of each dish" if column["dish"].any() else "population mean"
         for dish, line in enumerate(_lines(column, "evaluations", "mean")):
-            axes.plot(*line, lw=0.8, label=None if dish else "mean of a dish")
+            if np.isfinite(line[1]).any():
+                axes.plot(*line, lw=0.8, label=None if dish else means)
         marker = "o" if len(set(column["evaluations"])) < 3 else None
         axes.plot(column["evaluations"], best, color="black", marker=marker, label="best so far")
         values = np.concatenate([best, column["mean"]])
@@ -71,15 +71,6 @@ def convergence(history: Floats, maximized: bool) -> Figure:
         axes.set(xlabel="evaluations", ylabel="fitness")
         axes.legend()
     return figure
-
-
-def flattened(settings: Record, prefix: str = "") -> Iterator[tuple[str, str]]:
-    """Nested settings as (dotted name, value) rows."""
-    for name, value in settings.items():
-        if isinstance(value, dict):
-            yield from flattened(value, f"{prefix}{name}.")
-        elif value is not None:
-            yield f"{prefix}{name}".removesuffix(".type"), str(value)
 
 
 def _lines(column: dict[str, Floats], x: str, y: str) -> Iterator[list[Floats]]:
@@ -101,7 +92,8 @@ def _diversity(history: Floats) -> list[Section]:
     axes.set(xlabel="generation", ylabel="distance of genomes" if of_genes else "s.d. of fitness")
     axes.set_ylim(bottom=0)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    return [Section("Diversity", "One line for each dish.", figure=figure)]
+    text = "There is a line for each dish." if column["dish"].any() else ""
+    return [Section("Diversity", text, figure=figure)]
 
 
 def _flow(flow: list[list[float]]) -> Section:

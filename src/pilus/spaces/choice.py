@@ -13,6 +13,7 @@ import numpy as np
 from pilus.engine.population import Genes
 from pilus.engine.storage.describe import stored_as
 from pilus.errors import InputError, check_count, check_memory
+from pilus.formats.spelling import spelled
 from pilus.numerics.arrays import Array, Floats, Ints
 from pilus.spaces.vectors import Integer
 
@@ -61,7 +62,7 @@ class Choice(Integer):
 
     def __repr__(self) -> str:
         size = "" if self.scalar else f", size={self.size}"
-        return f"Choice({reprlib.repr(list(self.options))}{size})"
+        return f"Choice({spelled(list(self.options))}{size})"
 
     @property
     def direct(self) -> bool:

@@ -15,7 +15,7 @@ from pilus.engine.population import Genes
 from pilus.engine.storage.describe import stored_as
 from pilus.errors import InputError, check_positive
 from pilus.numerics.arrays import Array, Floats, Ints
-from pilus.spaces.vectors import Integer, Real, Vector, brief
+from pilus.spaces.vectors import Integer, Real, Vector
 
 SLACK = 1e-6
 """The share of a step by which rounding may have moved a number off the grid."""
@@ -48,7 +48,7 @@ class Grid(Integer):
         return self
 
     def __repr__(self) -> str:
-        return f"{repr(self.plain)[:-1]}, step={self.step:g})"
+        return f"{repr(self.plain)[:-1]}, step={self.step:.15g})"
 
     @property
     def direct(self) -> bool:
@@ -84,8 +84,7 @@ class LogInteger(Real):
         vars(self).update(plain=plain, scalar=plain.scalar)
 
     def __repr__(self) -> str:
-        low, high = brief(self.plain.low), brief(self.plain.high)
-        return f"Integer({low}, {high}, size={self.size}, log=True)"
+        return f"{repr(self.plain)[:-1]}, log=True)"
 
     @property
     def combinations(self) -> float:

@@ -14,6 +14,7 @@ from pilus.engine.population import Genes
 from pilus.engine.protocols import Pieces
 from pilus.engine.storage.describe import stored_as
 from pilus.errors import InputError, check_count, check_memory
+from pilus.formats.spelling import spelled
 from pilus.numerics.arrays import Array, Flags, Floats, Ints, Stream
 from pilus.numerics.jit import kernel
 from pilus.numerics.streams import below, fraction, reserve, word
@@ -152,7 +153,13 @@ class Vector(Rows):
         vars(self).update(bounds=Bounds(low, high, discrete, nominal))
 
     def __repr__(self) -> str:
-        return f"{type(self).__name__}({brief(self.low)}, {brief(self.high)}, size={self.size})"
+        return f"{type(self).__name__}({self.spelled_bounds(self.low, self.high)})"
+
+    def spelled_bounds(self, low: Floats, high: Floats) -> str:
+        """The arguments that give these bounds: one number for a bound that all genes share."""
+        ends = [end[0] if end.min() == end.max() else end for end in (low, high)]
+        size = "" if self.scalar else f", size={self.size}"
+        return ", ".join(map(spelled, ends)) + size
 
     @property
     def continuous(self) -> bool:
@@ -253,8 +260,7 @@ class Real(Vector):
     vars(__new__)["__wrapped__"] = __init__  # so that help() shows those parameters
 
     def __repr__(self) -> str:
-        low, high = map(brief, self._ends)
-        return f"Real({low}, {high}, size={self.size}{', log=True' * self.log})"
+        return f"Real({self.spelled_bounds(*self._ends)}{', log=True' * self.log})"
 
     @property
     def direct(self) -> bool:
@@ -338,10 +344,6 @@ def _stepped(plain: Vector, step: float) -> Vector:
     if isinstance(plain, Real) and plain.log:
         raise InputError("give log=True or a step, not both")
     return Grid.of(plain, step)
-
-
-def brief(bounds: Floats) -> str:
-    return f"{bounds[0]:g}" if bounds.min() == bounds.max() else str(bounds)
 
 
 @kernel(inline=True, allocates=False)

@@ -66,6 +66,7 @@ class Comparison:
         record: Row = {"format": RESULT_FORMAT, "version": __version__, "tool": "compare"}
         record |= {name: getattr(study, name) for name in ("title", "seed", "replicates", "paired")}
         record |= {"problems": problems, "settings": describe(study.identity())}
+        record["given"] = study.given()
         return cls(study.seed, rows, record | {"inputs": study.inputs}, plain(figures))
 
     @cached_property

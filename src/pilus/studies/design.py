@@ -17,9 +17,11 @@ from pilus.algorithms.default import default_stops
 from pilus.algorithms.names import make_algorithm
 from pilus.algorithms.protocol import Algorithm
 from pilus.api.asktell import Optimizer
+from pilus.api.given import problem_parts
 from pilus.engine.stops import Budget, Stops
 from pilus.engine.storage.describe import describe
 from pilus.errors import InputError, check_count, check_option, check_positive
+from pilus.formats.spelling import chosen, spelled
 from pilus.problems import Problem, by_name
 from pilus.problems.problem import Compiled, signs_of
 from pilus.spaces.mixed import as_space
@@ -124,6 +126,19 @@ class Study(Budget):
         algorithms = {each.name: each.method for each in self.treatments}
         own = {name: getattr(self, name) for name in ("seed", "paired", "on_error", "timeout")}
         return own | {"algorithms": algorithms, "problems": problems}
+
+    def given(self) -> dict[str, str]:
+        """Each treatment, each problem and the other settings, as they would be typed."""
+        rows = {}
+        for each in self.treatments:
+            method: Any = each.method
+            if isinstance(method, Outside):
+                method = partial(method.function, **method.settings)
+            rows[f"treatment {each.name}"] = spelled(method)
+        for name, problem in self.problems.items():
+            parts = problem_parts(problem) | chosen(Budget(**self.stops(problem)))
+            rows[f"problem {name}"] = ", ".join(f"{key}={text}" for key, text in parts.items())
+        return rows | chosen(self, ["treatments", "problems", "title", "seed", "inputs", *BUDGETS])
 
     def _check(self, treatment: Treatment, problem: Problem) -> None:
         if not isinstance(treatment.method, Outside):

@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-import json
-import os
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 
-from pilus.errors import InputError, check_option
+from pilus.errors import check_option
 from pilus.report.page import Section, render_fragment, render_page, style
-from pilus.report.run import flattened
+from pilus.report.settings import closing_sections
 from pilus.studies import figures, wording
 from pilus.studies.wording import Record
 
@@ -26,26 +23,6 @@ _READING = (
 )
 
 
-def stored_page(folder: str | os.PathLike[str]) -> str:
-    """The report of the study in a folder, from its stored files.
-
-    Parameters
-    ----------
-    folder
-        The study's.
-    """
-    folder = Path(folder)
-    try:
-        record = json.loads((folder / "result.json").read_bytes())
-        if record["tool"] == "compare":
-            return study_page(record, json.loads((folder / "figures.json").read_bytes()))
-    except FileNotFoundError as error:
-        raise InputError(f"{error.filename} is missing; name a finished study's folder") from None
-    except (ValueError, LookupError, TypeError, AttributeError) as error:
-        raise InputError(f"the result files in {folder} are damaged: {error!r}") from None
-    raise InputError(f"{folder} holds no comparison; `pilus resume {folder}` writes its report")
-
-
 def study_page(record: Record, data: Record) -> str:
     """The whole page."""
     with style():
@@ -54,8 +31,7 @@ def study_page(record: Record, data: Record) -> str:
             sections.append(_table("Over all problems", "", wording.rank_table(record)))
         for name, problem in record["problems"].items():
             sections += [_result(name, problem, data), *_details(name, problem, data)]
-        sections.append(Section("Settings", rows=_settings(record)))
-        return render_page(record["title"], sections)
+        return render_page(record["title"], [*sections, *closing_sections(record)])
 
 
 def study_fragment(record: Record, data: Record) -> str:
@@ -127,17 +103,6 @@ def _details(name: str, problem: Record, data: Record) -> list[Section]:
         columns = "treatment", "transfers a run", "recipient's mean gain"
         sections.append(Section(f"{name}: gene flow between dishes", columns=columns, rows=flow))
     return sections
-
-
-def _settings(record: Record) -> list[tuple[str, str]]:
-    """A row for each treatment and each problem, and then the rest."""
-    rest = record["settings"] | {name: record[name] for name in ("version", "inputs")}
-    named = [*rest.pop("algorithms").items(), *rest.pop("problems").items()]
-    rows = []
-    for name, own in named:
-        pairs = flattened(own if isinstance(own, dict) else {"type": own})
-        rows.append((name, ", ".join(f"{key} = {value}" for key, value in pairs)))
-    return [*rows, *flattened(rest)]
 
 
 def _cut(problem: Record, most: int) -> str:

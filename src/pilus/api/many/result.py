@@ -44,6 +44,7 @@ class ManyResult(Result):
 
     tool: ClassVar[str] = "many"
     files: ClassVar[tuple[str, ...]] = (*Result.files, "problems.csv")
+    one_search: ClassVar[bool] = False
 
     names: list[Any]
     results: list[Result]

@@ -11,6 +11,7 @@ import numpy as np
 
 from pilus.api import front
 from pilus.api.fitness import UserFitness
+from pilus.api.given import given_of
 from pilus.api.many.dishes import PAUSED, Problems, Transduce
 from pilus.api.many.options import ManyOptions
 from pilus.api.many.result import ManyResult
@@ -93,6 +94,7 @@ def _solve(direction: str, options: ManyOptions) -> ManyResult:
         failures=sum(result.failures for result in results),
         stop_reason="completed" if run.stop_reason == "converged" else run.stop_reason,
         names=names,
+        given=given_of(options),
         results=results,
         errors=errors,
     )

@@ -112,3 +112,8 @@ class Repeats:
 
     def __repr__(self) -> str:
         return "\n".join(self.lines())
+
+
+def stored_page(record: Record, data: Record) -> str:
+    """The report, from result.json and figures.json."""
+    return Repeats.of(record, data).html()
