@@ -1,14 +1,17 @@
 """Every example in the docs and in examples/ runs, and every link leads somewhere."""
 
+import doctest
 import re
 import runpy
 import shlex
 import shutil
+from importlib import import_module
 from pathlib import Path
 
 import pytest
 
-from pilus.cli.main import main
+import pilus
+from pilus.cli.main import TOOLS, main
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -59,3 +62,17 @@ def test_links_lead_somewhere(page):
         if anchor:
             titles = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles]
+
+
+@pytest.mark.parametrize(
+    "package", ["pilus", *(f"pilus.{name}" for name in (*TOOLS, "problems", "studies"))]
+)
+def test_the_docstrings_examples_run(package, example_files, tmp_path, monkeypatch):
+    shutil.copytree(example_files, tmp_path, dirs_exist_ok=True)
+    monkeypatch.chdir(tmp_path)
+    module, runner = import_module(package), doctest.DocTestRunner()
+    for name in module.__all__:
+        if callable(value := getattr(module, name)):
+            names = {"pilus": pilus, name: value}
+            runner.run(doctest.DocTestParser().get_doctest(value.__doc__, names, name, None, 0))
+    assert runner.failures == 0

@@ -1,3 +1,4 @@
+import random
 import signal
 import subprocess
 import sys
@@ -124,3 +125,47 @@ def test_a_study_survives_a_signal(tmp_path, monkeypatch, name):
         assert len(pd.read_csv("run/runs.csv")) == 2
     assert main(["resume", "run", "--no-report"]) == 0
     assert pd.read_csv("run/runs.csv", dtype=str).fitness.tolist() == list(map(repr, expected))
+
+
+def test_an_edited_noisy_fitness_is_refused_unless_its_noise_is_its_own(tmp_path):
+    def run(folder, fitness, replicates):
+        problem = pilus.Problem(fitness, pilus.Real(0, 1, size=2), "maximize", noisy=True)
+        options = {"replicates": replicates, "max_evaluations": 30}
+        return compare(pilus.GA(size=6), {"p": problem}, checkpoint=tmp_path / folder, **options)
+
+    run("seeded", lambda x, rng: x.sum() + rng.normal(), 2)
+    assert len(run("seeded", lambda x, rng: rng.normal() + x.sum(), 3).runs) == 3
+    with pytest.raises(pilus.CheckpointError, match="now scores"):
+        run("seeded", lambda x, rng: x.sum() + 2 * rng.normal(), 4)
+    for replicates in 2, 3:
+        assert len(run("own", lambda x, rng: random.random(), replicates).runs) == replicates
+
+
+def test_an_edited_outside_optimiser_is_run_again_and_no_other(tmp_path):
+    calls = []
+    problem = pilus.Problem(lambda x: calls.append(1) or x.sum(), pilus.Real(0, 1, size=2))
+
+    def run(guess):
+        treatments = {"ga": pilus.GA(size=5), "mine": guess}
+        options = {"replicates": 2, "max_evaluations": 20, "checkpoint": tmp_path}
+        calls.clear()
+        runs = compare(treatments, {"p": problem}, **options).runs
+        return runs.fitness[runs.treatment == "mine"].tolist(), len(calls)
+
+    def guess(fitness, space, max_evaluations, seed):
+        fitness([0.5, 0.5])
+
+    assert run(guess) == ([1, 1], 42)
+
+    def guess(fitness, space, max_evaluations, seed):
+        fitness([0.25, 0.25])
+
+    assert run(guess) == ([0.5, 0.5], 2 + 2)  # two stored genomes are scored again
+    assert run(guess) == ([0.5, 0.5], 2)
+
+
+def test_a_problem_may_have_only_a_guess_and_a_new_guess_is_run_again(tmp_path):
+    for x0 in [3.0, 4.0], [1.0, 1.0]:
+        problem = pilus.Problem(sum, x0=x0)
+        found = compare("auto", problem, replicates=2, max_evaluations=1, checkpoint=tmp_path)
+        assert found.runs.fitness.tolist() == [sum(x0)] * 2

@@ -47,7 +47,7 @@ class _Restarted:
 @stored_as("CMAES")
 @dataclass(frozen=True, kw_only=True)
 class CMAES(_Restarted):
-    """Covariance matrix adaptation, doubling its population at each restart (IPOP).
+    """The evolution strategy CMA-ES, which doubles its population at each restart (IPOP).
 
     Whole numbers are rounded. Bits and choices are drawn from a learned table of chances.
 
@@ -126,17 +126,17 @@ class DE(_Restarted):
 @stored_as("GOMEA")
 @dataclass(frozen=True, kw_only=True)
 class GOMEA(_Restarted):
-    """Viruses that learn their loci, doubling the population at each restart.
+    """Gene-pool optimal mixing, which learns which genes belong together and moves them as one.
 
-    It is for bits, integers and choices; see `OptimalMixing`. Each restart holds the best so
-    far.
+    It is for bits, integers and choices. Each restart doubles the population, and keeps the best
+    genome so far.
 
     Parameters
     ----------
     size
         The first population; by default 2.
     learn
-        Whether the viruses' loci are learned. Without it they are random.
+        Whether the groups of genes are learned from the population. Otherwise they are random.
     """
 
     learn: bool = True

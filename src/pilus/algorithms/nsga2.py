@@ -27,15 +27,17 @@ CACHE_PATIENCE = 200
 @stored_as("NSGA2", revision=2)
 @dataclass(frozen=True, kw_only=True)
 class NSGA2:
-    """Parents and children compete by front, and within the last front by crowding.
+    """The NSGA-II genetic algorithm, for two or three objectives.
+
+    Parents and children are sorted into fronts, and the least crowded of the last front survive.
 
     Attributes
     ----------
     size
-        The members, and the children of each generation.
+        The size of the population, which is also the number of children in a generation.
     crossover, mutation
-        Steps on the brood. By default, those that `GA` takes for the space, with `Regrow` where
-        it has no mutation.
+        The operators. By default they are those that `GA` takes for the space, with
+        `Regrow` where it has no mutation.
     """
 
     size: int = 100
@@ -67,7 +69,9 @@ class NSGA2:
 @stored_as("NSGA3")
 @dataclass(frozen=True, kw_only=True)
 class NSGA3(NSGA2):
-    """As `NSGA2`, but the last front is chosen to cover evenly spaced directions.
+    """The NSGA-III genetic algorithm, for three or more objectives.
+
+    It works as `NSGA2` does, but chooses from the last front to cover evenly spaced directions.
 
     There are as many directions as an even lattice has within `size`.
     """

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import dataclasses
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -18,57 +20,91 @@ from pilus.engine.dish import Dish
 from pilus.engine.population import Genes, join
 from pilus.engine.protocols import Fitness
 from pilus.engine.queue import rows_of
+from pilus.engine.runner import checkpoint_file
 from pilus.engine.trials import Answers
 from pilus.errors import InputError, check_count
+from pilus.formats.atomic import sole_use
+from pilus.formats.digest import file_digest
 from pilus.numerics.arrays import Floats, Ints
 from pilus.options import made_from
 from pilus.problems.problem import signs_of
 
+WAIT_SECONDS = 600
+"""How long a call waits for its turn at a checkpoint that others share."""
 _NO_MEANING = "workers", "executor", "timeout", "callback", "progress", "on_error", "asynchronous"
 
 
 class Optimizer:
-    """A search that hands out genomes and is told their fitness.
+    """A search that hands out genomes to evaluate, and is then told their values.
 
-    With the same seed, `ask()` and `tell(values)` in turn give the same result as `minimize`.
-    `ask(n)` and `tell(genomes, values)` take any number in any order. With a checkpoint, each of
-    these but `ask()` saves the run.
+    Use it where Pilus cannot call the fitness itself, as in a laboratory or a job queue. With the
+    same seed, ``ask()`` and ``tell(values)`` in turn give the same result as `minimize`.
+    ``ask(n)`` and ``tell(genomes, values)`` take any number of genomes in any order.
+
+    With a checkpoint, every ``ask(n)`` and `tell` saves the run. Several processes may share one
+    checkpoint: they take turns, and each sees what the others have told.
 
     Examples
     --------
-    >>> optimizer = Optimizer(space, max_evaluations=1000)
+    >>> optimizer = pilus.Optimizer(pilus.Real(-5, 5, size=2), max_evaluations=40, seed=1)
     >>> while not optimizer.done:
-    ...     optimizer.tell([fitness(genome) for genome in optimizer.ask()])
-    >>> optimizer.result()
+    ...     optimizer.tell([(x**2).sum() for x in optimizer.ask()])
+    >>> optimizer.result().evaluations
+    40
     """
 
     @made_from(AskTellOptions, _NO_MEANING)
     def __init__(self, options: AskTellOptions) -> None:
         """Begin a search, or go on with it from its checkpoint."""
+        self._options, self._overtaken = options, False
+        self._path = checkpoint_file(options.checkpoint)
+        with sole_use(self._path, WAIT_SECONDS):
+            self._open()
+            self._seen = self._digest()
+
+    def _open(self) -> None:
+        options = self._options
         self._space, self._fitness = space_for(options.space, options), (fitness := Fitness())
         fitness.noisy, fitness.constrained = bool(options.noisy), options.constrained
         fitness.signs, fitness.external = signs_of(options.direction or "minimize"), True
         fitness.repeatable = fitness.compiled = False
-        quiet = dataclasses.replace(options, progress=False)  # the terminal is the user's
+        # The terminal is the user's, so there is no progress bar.
+        quiet = dataclasses.replace(options, progress=False, checkpoint=self._path)
         self._runner, self._stops = prepare(self._space, fitness, quiet, {})
         self._reference = front.as_reference(options.reference, fitness.objectives)
         self._queue = queue_of(self._runner)
-        self._options = options
         self._dish: Dish | None = None
         self._waiting: tuple[Genes, Ints] | None = None
         self._confirmation: noise.Confirmation | None = None
         self._final: Result | None = None
         self._go_on()
 
+    def _digest(self) -> str | None:
+        return file_digest(self._path) if self._path and self._path.exists() else None
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        """Hold the checkpoint, having first read whatever another optimizer has saved to it."""
+        with sole_use(self._path, WAIT_SECONDS):
+            if self._confirmation is None and self._digest() not in (None, self._seen):
+                self._open()
+                self._overtaken = True
+            try:
+                yield
+            finally:
+                self._seen = self._digest()
+
     @property
     def done(self) -> bool:
         """Whether a stop has fired."""
-        return self._waiting is None
+        with self._turn():
+            return self._waiting is None
 
     @property
     def pending(self) -> Any:
         """The genomes that `ask(n)` has handed out and that have not been told."""
-        return self._shown(self._runner.loop.state.dishes[0].pending)
+        with self._turn():
+            return self._shown(self._runner.loop.state.dishes[0].pending)
 
     def ask(self, n: int | None = None) -> Any:
         """The genomes to score next; none once `done`.
@@ -81,14 +117,15 @@ class Optimizer:
         """
         if n is not None:
             check_count("n", n)
-        if self._waiting is None:
-            return []
-        if n is None or self._confirmation is not None:
-            genes, rows = self._waiting
-            return genomes(self._space, genes, rows)
-        taken = self._queue.take(n)
-        self._runner.finish()
-        return self._shown(taken)
+        with self._turn():
+            if self._waiting is None:
+                return []
+            if n is None or self._confirmation is not None:
+                (genes, rows), self._overtaken = self._waiting, False
+                return genomes(self._space, genes, rows)
+            taken = self._queue.take(n)
+            self._runner.finish()
+            return self._shown(taken)
 
     def tell(
         self, *told: Any, genomes: Any = None, values: Any = None, constraints: Any = None
@@ -114,18 +151,20 @@ class Optimizer:
                 "and only if, constrained=True"
             )
         limits = [given.pop()] if constrained else []
-        try:
-            if len(given) == 2:
-                self._tell_any(given[0], given[1], limits)
-            else:
-                self._tell_waiting(given[0], limits)
-        finally:
-            self._go_on()
-            self._runner.finish()
+        with self._turn():
+            try:
+                if len(given) == 2:
+                    self._tell_any(given[0], given[1], limits)
+                else:
+                    self._tell_waiting(given[0], limits)
+            finally:
+                self._go_on()
+                self._runner.finish()
 
     def result(self) -> Result:
         """The result so far."""
-        return front.with_reference(self._final or self._so_far(), self._reference)
+        with self._turn():
+            return front.with_reference(self._final or self._so_far(), self._reference)
 
     def _so_far(self) -> Result:
         return result_of(self._runner, self._options)
@@ -139,6 +178,11 @@ class Optimizer:
     def _tell_waiting(self, values: Any, limits: list[Any]) -> None:
         if self._waiting is None:
             raise InputError("the search is done, so there is nothing to tell")
+        if self._overtaken:
+            raise InputError(
+                "another optimizer has used the checkpoint since ask(), so name the genomes: "
+                "tell(genomes, values)"
+            )
         if self._runner.loop.state.dishes[0].pending and self._dish:
             raise InputError("after ask(n), name the genomes: tell(genomes, values)")
         told = self._values(values, limits, len(self._waiting[1]))

@@ -17,19 +17,40 @@ from pilus.problems.problem import Compiled, Problem, signs_of
 
 @front_door(MinimizeOptions)
 def minimize(options: MinimizeOptions) -> Result:
-    """Search a space for the genome with the lowest fitness."""
+    """Search a space for the genome with the lowest fitness.
+
+    Returns
+    -------
+    Result
+        The best genome, its fitness, and a record of the search.
+
+    Examples
+    --------
+    >>> def distance(x):
+    ...     return (x[0] - 1) ** 2 + (x[1] + 2) ** 2
+    >>> result = pilus.minimize(distance, pilus.Real(-5, 5, size=2), max_evaluations=60, seed=1)
+    >>> result.best.round(2).tolist()
+    [1.0, -2.0]
+    """
     return _solve(towards("minimize", options), options)
 
 
 @front_door(MinimizeOptions)
 def maximize(options: MinimizeOptions) -> Result:
-    """Search a space for the genome with the highest fitness."""
+    """Search a space for the genome with the highest fitness, as `minimize` does for the lowest."""
     return _solve(towards("maximize", options), options)
 
 
 @front_door(OptimizeOptions)
 def optimize(options: OptimizeOptions) -> Result:
-    """Solve a problem in its own direction."""
+    """Minimise or maximise a `Problem`, whichever its own direction says.
+
+    Examples
+    --------
+    >>> result = pilus.optimize(pilus.problems.rosenbrock(2), target=0.01, seed=1)
+    >>> result.stop_reason
+    'target'
+    """
     return _solve(options.problem, options)
 
 

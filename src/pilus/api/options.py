@@ -50,19 +50,20 @@ class SearchOptions(RunOptions):
     Parameters
     ----------
     algorithm
-        Such as ``GA(size=200)``; by default, what measures best on the space.
+        The search method, such as ``GA(size=200)``. By default Pilus chooses one for the space.
     initial
         Genomes for the first population.
     on_error
-        When the fitness fails: "raise" saves the run and stops it, and "worst" ranks the genome
-        last.
+        What to do when the fitness fails. "raise" saves the run and stops it, and "worst" ranks
+        the genome last and goes on.
     x0
         A guess, which is scored first. Without a space, the genes are reals with no bounds.
     sigma
         The length of the first steps from `x0`: one number, or one for each gene. By default it is
         a quarter of each gene's size in `x0`.
     batch
-        How many genomes can be scored at once. The default then asks for at least that many.
+        How many genomes can be scored at once. The default algorithm then asks for at least that
+        many at a time.
     asynchronous
         Whether each worker gets a new genome as soon as it is idle. The answer then depends on
         the timing as well as on the seed.
@@ -127,14 +128,14 @@ class MinimizeOptions(Objective):
     Parameters
     ----------
     fitness
-        A function of one genome, plain or ``@njit``; or a `Problem`, which brings its space.
-        It gets a copy, which it may change. It returns a number, one for each objective, or an
-        `Outcome`. NaN ranks last.
+        The function to optimise, plain or compiled with ``numba.njit``. It gets a copy of one
+        genome, and returns a number, a number for each objective, or an `Outcome`. A genome that
+        gives NaN ranks last. A `Problem` may be given instead, and then brings its own space.
     space
-        Such as ``Real(-5, 5, size=10)``; or a dict of spaces, whose genomes are dicts; or a
-        list of (low, high) pairs.
+        The possible genomes, such as ``Real(-5, 5, size=10)`` or a list of (low, high) pairs.
+        With a dict of spaces, each genome is a dict.
     vectorized
-        Whether the fitness and constraints take a 2-D array of genomes, one a row.
+        Whether the fitness and constraints take a 2-D array with one genome in each row.
     constraints
         Functions of a genome that are <= 0 when met; see also `Equality` and `Cheap`.
     args
@@ -156,7 +157,8 @@ class AskTellOptions(Objective):
     Parameters
     ----------
     space
-        Such as ``Real(-5, 5, size=10)``; or a dict of spaces, whose genomes are dicts.
+        The possible genomes, such as ``Real(-5, 5, size=10)``. With a dict of spaces, each genome
+        is a dict.
     constrained
         Whether `tell` also takes the values of constraints.
     """

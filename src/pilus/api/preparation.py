@@ -30,10 +30,7 @@ def space_for(given: Any, options: SearchOptions) -> Space:
     """The user's space, with the guess in it. For the default, a lone initial genome is a guess."""
     x0, initial = options.x0, options.initial
     if given is None and x0 is not None:
-        if isinstance(x0, Mapping):
-            given = {name: _unbounded(value) for name, value in x0.items()}
-        else:
-            given = _unbounded(x0)
+        given = unbounded_space(x0)
     space = as_space(given)
     origin = None if x0 is None else _encoded_guess(space, x0)
     default = options.algorithm is None or isinstance(options.algorithm, Auto)
@@ -46,6 +43,13 @@ def space_for(given: Any, options: SearchOptions) -> Space:
     if origin is None and options.sigma is None and not is_open(space):
         return space
     return with_guess(space, None if origin is None else origin[0][0], options.sigma)
+
+
+def unbounded_space(x0: Any) -> Any:
+    """The space of a guess that came without one: reals of its shape, with no bounds."""
+    if isinstance(x0, Mapping):
+        return {name: _unbounded(value) for name, value in x0.items()}
+    return _unbounded(x0)
 
 
 def queue_of(runner: Runner) -> Queue:

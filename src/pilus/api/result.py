@@ -48,7 +48,8 @@ class Result:
     violation
         By how much the best misses its constraints; 0 if it is `feasible`.
     standard_error
-        Of a noisy fitness, which is then the mean of fresh evaluations of the winner.
+        For a noisy fitness, the standard error of `fitness`, which is then the mean of fresh
+        evaluations of the best genome.
     reference
         For several objectives, the point from which `hypervolume` is measured. Unless given, it
         is the front's worst value in each objective, and a tenth of its range beyond.
@@ -56,7 +57,7 @@ class Result:
         The name of the stop that fired; or "converged" or "completed" when the method came to
         its own end, "stalled" when it made nothing new, "callback" or "interrupted".
     evaluations, generations, seconds, seed
-        Of the whole run, over all its sittings.
+        The totals and the seed of the whole run, including the time before any resume.
     given
         The options that were not left at their defaults, each as it would be typed in Python.
     settings
@@ -102,6 +103,7 @@ class Result:
 
     @property
     def feasible(self) -> bool:
+        """Whether the best genome meets every constraint."""
         return self.violation == 0
 
     @property
@@ -248,7 +250,15 @@ class Result:
         ]
 
     def save(self, folder: str | os.PathLike[str], report: bool = True) -> None:
-        """Write the tool's files, result.json, history.csv and report.html into a folder."""
+        """Write the tool's files, result.json, history.csv and report.html into a folder.
+
+        Parameters
+        ----------
+        folder
+            Where to write. It is made if it is missing, and files of those names are replaced.
+        report
+            Whether to write report.html, which takes longest.
+        """
         folder = Path(folder)
         folder.mkdir(parents=True, exist_ok=True)
         self.write_files(folder)

@@ -27,7 +27,7 @@ class Status:
     Attributes
     ----------
     loop
-        The run that it shows.
+        The engine's loop, which the status reads.
     generation, evaluations
         The run's counts so far.
     best, fitness
@@ -44,10 +44,12 @@ class Status:
 
     @property
     def best(self) -> Any:
+        """The best genome so far."""
         return _best(self._loop)[0]
 
     @property
     def fitness(self) -> Any:
+        """The value of the best genome so far."""
         return _best(self._loop)[1]
 
 

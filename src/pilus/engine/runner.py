@@ -100,7 +100,7 @@ class Runner:
     ) -> None:  # fmt: skip
         began, finishing = timing or Timing(clock())
         self.execution, self.settings = execution, settings
-        self.path = _checkpoint_file(execution.checkpoint)
+        self.path = checkpoint_file(execution.checkpoint)
         self._slicer, self._shared = Slicer(), None
         workers, executor, timeout = execution.workers, execution.executor, execution.timeout
         if worker_count(workers) > 1 or executor or timeout:
@@ -351,7 +351,8 @@ class Runner:
             )  # fmt: skip
 
 
-def _checkpoint_file(given: str | os.PathLike[str] | None) -> Path | None:
+def checkpoint_file(given: str | os.PathLike[str] | None) -> Path | None:
+    """The file that a `checkpoint` option names, in a folder that can be written to."""
     if given is None:
         return None
     path = Path(given).absolute()

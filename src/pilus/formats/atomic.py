@@ -40,8 +40,8 @@ def write_text(path: Path, text: str) -> None:
 
 
 @contextmanager
-def sole_use(path: Path | None) -> Iterator[None]:
-    """Hold a file or a folder, or refuse if another process does.
+def sole_use(path: Path | None, wait: float = 0) -> Iterator[None]:
+    """Hold a file or a folder, or refuse if another process still does after `wait` seconds.
 
     The system drops the lock of a killed process. On a file system without locks, as on some
     clusters, the run goes on without one.
@@ -52,7 +52,7 @@ def sole_use(path: Path | None) -> Iterator[None]:
     from filelock import FileLock, Timeout
 
     name = path / ".pilus-lock" if path.is_dir() else path.with_name(f".pilus-{path.name}.lock")
-    lock = FileLock(name.absolute(), blocking=False, fallback_to_soft=False)
+    lock = FileLock(name.absolute(), timeout=wait, fallback_to_soft=False)
     try:
         lock.acquire()
     except Timeout:

@@ -33,7 +33,7 @@ class Comparison:
     Attributes
     ----------
     seed
-        That of the study.
+        The seed of the study, from which each run gets its own.
     """
 
     seed: int
@@ -99,7 +99,15 @@ class Comparison:
         return wording.lines(self.record())
 
     def save(self, folder: str | os.PathLike[str], report: bool = True) -> None:
-        """Write the four tables, result.json, figures.json and report.html into a folder."""
+        """Write the four tables, result.json, figures.json and report.html into a folder.
+
+        Parameters
+        ----------
+        folder
+            Where to write. It is made if it is missing, and files of those names are replaced.
+        report
+            Whether to write report.html.
+        """
         folder = Path(folder)
         folder.mkdir(parents=True, exist_ok=True)
         write_rows(folder / "runs.csv", self._rows)
@@ -115,7 +123,15 @@ class Comparison:
         return study_page(self.record(), self._figures)
 
     def plot(self, problem: str | None = None, kind: str = "box") -> Figure:
-        """A "box", "convergence" or "diversity" plot of a problem; by default of the first."""
+        """Plot the treatments on one problem, as a Matplotlib figure.
+
+        Parameters
+        ----------
+        problem
+            The problem's name. By default it is the first.
+        kind
+            "box" for the final values, "convergence" for the best so far, or "diversity".
+        """
         from pilus.studies.page import plot
 
         return plot(self._figures, next(iter(self._figures)) if problem is None else problem, kind)

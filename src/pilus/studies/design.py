@@ -18,6 +18,7 @@ from pilus.algorithms.names import make_algorithm
 from pilus.algorithms.protocol import Algorithm
 from pilus.api.asktell import Optimizer
 from pilus.api.given import problem_parts
+from pilus.api.preparation import unbounded_space
 from pilus.engine.stops import Budget, Stops
 from pilus.engine.storage.describe import describe
 from pilus.errors import InputError, check_count, check_option, check_positive
@@ -48,7 +49,7 @@ class Grid:
 
     Examples
     --------
-    >>> Grid(pilus.PETRI, size=100, transduction_rate=[0, 0.5, 1])
+    >>> grid = pilus.studies.Grid(pilus.PETRI, size=100, transduction_rate=[0, 0.5, 1])
     """
 
     def __init__(self, algorithm: Any, /, **settings: Any) -> None:
@@ -148,6 +149,8 @@ class Study(Budget):
                 algorithm=treatment.method,
                 noisy=problem.noisy,
                 constrained=bool(problem.constraints),
+                x0=problem.x0,
+                sigma=problem.sigma,
                 **self.stops(problem),
             )
         elif has_front(problem):
@@ -239,6 +242,8 @@ def problems_of(problems: Any) -> dict[str, Problem]:
             raise InputError(f"{name} must be a pilus.Problem or a name, not {given!r:.100}")
         if len(signs_of(problem.direction or "minimize")) > 1 and not has_front(problem):
             raise InputError(f"{name}: {NEEDS_REFERENCE}")
+        if problem.space is None and problem.x0 is not None:
+            found[name] = dataclasses.replace(problem, space=unbounded_space(problem.x0))
     return found
 
 

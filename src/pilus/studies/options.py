@@ -16,13 +16,13 @@ class StudyOptions(Budget, Execution):
     Parameters
     ----------
     algorithms
-        A list, or a dict by name, of algorithms, their names, grids and outside optimisers:
-        ``function(fitness, space, max_evaluations, seed)``. Or, without `problems`, the path of
-        a study file.
+        What to compare, as a list or as a dict by name. Each is an algorithm, the name of one, a
+        `Grid`, or an outside optimiser ``function(fitness, space, max_evaluations, seed)``.
+        Without `problems`, this is the path of a study file instead.
     problems
         A list, or a dict by name, of `Problem` objects or names of built-in ones.
     title
-        That of the report.
+        The title of the report.
     replicates
         The runs of each algorithm on each problem; 20 by default.
     paired

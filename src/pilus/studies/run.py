@@ -12,11 +12,12 @@ from typing import TYPE_CHECKING, Any
 from pilus.errors import InputError
 from pilus.options import front_door
 from pilus.studies.design import BUDGETS, Study, place, problems_of, treatments_of
+from pilus.studies.edits import changed_score, recipe
 from pilus.studies.journal import Journal, run_seed
 from pilus.studies.options import StudyOptions
 from pilus.studies.studyfile import read_study
 from pilus.studies.tidy import run_key, tidy_rows, write_rows
-from pilus.studies.trial import Trial, changed_score, run_trial
+from pilus.studies.trial import Trial, run_trial
 
 if TYPE_CHECKING:
     from pilus.studies.comparison import Comparison
@@ -29,7 +30,14 @@ RESCORED = 3
 def compare(options: StudyOptions) -> Comparison:
     """Run each algorithm on each problem many times, and test how they differ.
 
-    The budget is that of each run; by default, the problem's usual number of evaluations.
+    The budget is that of each run. By default it is the number of evaluations that
+    `pilus.minimize` would allow on the problem.
+
+    Examples
+    --------
+    >>> study = pilus.studies.compare(["ga", "de"], "rastrigin", replicates=6, max_evaluations=200)
+    >>> study.runs.shape[0]
+    12
     """
     workers, executor, progress = options.workers, options.executor, options.progress
     study, journal = _study(options), Journal(options.checkpoint)
@@ -42,7 +50,10 @@ def compare(options: StudyOptions) -> Comparison:
             stored = journal.rows.get(run_key(name, treatment.name, 1), {})
             if difference := changed_score(problem, stored):
                 raise journal.refusal(f"on {name}, {difference}")
-    trials = _trials(study)
+    trials = _trials(study, journal.path is not None)
+    for key, trial in trials.items():
+        if journal.rows.get(key, {}).get("recipe", trial.recipe) != trial.recipe:
+            del journal.rows[key]  # it is run again, and its new line replaces the old one
     rescue = partial(run_trial, study, workers=workers, executor=executor)
     try:
         journal.run(partial(run_trial, study), trials, workers, executor, progress, rescue)
@@ -78,13 +89,18 @@ def _checked(algorithms: Any, problems: Any, **settings: Any) -> Study:
     return study
 
 
-def _trials(study: Study) -> dict[str, Trial]:
+def _trials(study: Study, kept: bool) -> dict[str, Trial]:
     """Every run, replicate by replicate, so that a study cut short is still balanced."""
     assert study.seed is not None
+    recipes = {
+        name: [recipe(problem, each) for each in study.treatments]
+        for name, problem in study.problems.items()
+    }
     return {
         run_key(name, each.name, replicate): Trial(
             name, index, replicate,
             run_seed(int(study.seed), name, replicate, None if study.paired else each.name),
+            recipes[name][index], kept,
         )
         for replicate in range(1, study.replicates + 1)
         for name in study.problems

@@ -13,30 +13,33 @@ from pilus.api.result import Result
 from pilus.engine.history import COLUMNS
 from pilus.engine.population import Population
 from pilus.engine.stops import Stops
-from pilus.engine.storage.rescore import changed_scores
 from pilus.engine.workers.pool import LOST
 from pilus.errors import FitnessError, InputError
 from pilus.numerics.arrays import Floats, Ints
-from pilus.numerics.streams import new_stream
 from pilus.problems import Problem
 from pilus.studies.design import NEEDS_REFERENCE, Study, has_front, maximized, place
+from pilus.studies.edits import noisy_witness, witness
 from pilus.studies.journal import Row
 from pilus.studies.outside import Outside
 
 CURVE_POINTS = 60
 REPLICATES_DRAWN = 100
-GENES_KEPT = 100_000
 _TOLD = "violation", "evaluations", "failures", "seconds", "stop_reason"
 _Run = tuple[Row, Floats, Population | None]
 
 
 class Trial(NamedTuple):
-    """One run: a problem's name, a treatment's index, a replicate from 1, and its seed."""
+    """One run: a problem's name, a treatment's index, a replicate from 1, and its seed.
+
+    `recipe` is stored with the run, and `kept` says whether there is a journal to store it in.
+    """
 
     problem: str
     treatment: int
     replicate: int
     seed: int
+    recipe: str
+    kept: bool
 
 
 def run_trial(study: Study, trial: Trial, **shared: Any) -> Row:
@@ -59,9 +62,12 @@ def run_trial(study: Study, trial: Trial, **shared: Any) -> Row:
         raise FitnessError(f"{name}: {error}", error.genome) from error.__cause__
     if trial.replicate <= REPLICATES_DRAWN:
         row["curve"] = _thinned(curve).tolist()
-    if trial.replicate == 1 and best is not None and not problem.noisy:
-        row |= _witness(best.take([0]))
-    return row
+    if trial.replicate == 1 and best is not None:
+        if not problem.noisy:
+            row |= witness(best.take([0]))
+        elif trial.kept and not (trial.treatment or study.timeout or shared):
+            row |= noisy_witness(problem, best.take([0]))
+    return row | {"recipe": trial.recipe}
 
 
 def solve(problem: Problem, algorithm: Algorithm, **options: Any) -> Result:
@@ -75,26 +81,6 @@ def solve(problem: Problem, algorithm: Algorithm, **options: Any) -> Result:
 def columns(result: Result) -> dict[str, Floats]:
     """A result's history by column, without the cost of pandas."""
     return dict(zip(COLUMNS, result.state.history_rows().T, strict=True))
-
-
-def changed_score(problem: Problem, row: Row) -> str | None:
-    """Score a stored run's best genome again, and say how it differs, if it does."""
-    if "genes" not in row:
-        return None
-    fitness = UserFitness(problem)
-    models = fitness.space.sample(new_stream(0), 0)
-    genes = tuple(np.array(x, model.dtype) for x, model in zip(row["genes"], models, strict=True))
-    stored = Population.unscored(genes, len(row["scores"]))
-    stored.scores[0], stored.violation[0] = row["scores"], row["missed"]
-    return changed_scores(fitness, stored, fitness.score(genes, np.zeros(1, np.int64), (0,)))
-
-
-def _witness(best: Population) -> Row:
-    """A genome with its scores, for `changed_score`; nothing if it is large or no numbers."""
-    if any(array.dtype.kind not in "biuf" or array.size > GENES_KEPT for array in best.genes):
-        return {}
-    genes = [array.tolist() for array in best.genes]
-    return {"genes": genes, "scores": best.scores[0].tolist(), "missed": best.violation.item(0)}
 
 
 def _inside(study: Study, problem: Problem, algorithm: Algorithm, seed: int, shared: Row) -> _Run:

@@ -1,0 +1,42 @@
+"""Optimizers that share a checkpoint lose nothing that any of them is told."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import pilus
+
+
+@pytest.fixture
+def opened(tmp_path):
+    space = pilus.Real(0, 1, size=2)
+    return lambda: pilus.Optimizer(space, algorithm=pilus.GA(size=20), checkpoint=tmp_path)
+
+
+def test_each_sees_what_the_other_has_asked_and_told(opened):
+    one, other = opened(), opened()
+    first, second = one.ask(2), other.ask(2)
+    assert len({tuple(x) for x in one.pending}) == 4
+    one.tell(first, [1, 2])
+    other.tell(second, [3, 4])
+    assert one.result().trials.value.tolist() == [1, 2, 3, 4]
+
+
+def test_calls_at_the_same_time_take_turns(opened):
+    def job(number):
+        optimizer = opened()
+        optimizer.tell(optimizer.ask(1), [number])
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(job, range(12)))
+    assert sorted(opened().result().trials.value) == list(range(12))
+
+
+def test_values_alone_are_refused_once_another_has_moved_the_search_on(opened):
+    one, other = opened(), opened()
+    mine = one.ask()
+    other.tell([5] * len(other.ask()))
+    with pytest.raises(pilus.InputError, match="name the genomes"):
+        one.tell([1] * len(mine))
+    one.tell(mine, [1] * len(mine))
+    assert (other.result().evaluations, other.result().fitness) == (40, 1)
