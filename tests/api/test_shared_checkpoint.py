@@ -40,3 +40,11 @@ def test_values_alone_are_refused_once_another_has_moved_the_search_on(opened):
         one.tell([1] * len(mine))
     one.tell(mine, [1] * len(mine))
     assert (other.result().evaluations, other.result().fitness) == (40, 1)
+
+
+def test_the_very_first_genomes_are_saved_as_pending(tmp_path):
+    asked = pilus.Optimizer([(0, 1)] * 2, checkpoint=tmp_path).ask(3)
+    later = pilus.Optimizer([(0, 1)] * 2, checkpoint=tmp_path)
+    assert later.pending.tolist() == asked.tolist()
+    later.tell(asked[:1], [7])
+    assert (len(later.pending), later.result().fitness) == (2, 7)

@@ -213,7 +213,7 @@ class Runner:
 
     def save(self) -> None:
         """Write the checkpoint, if there is to be one. A full disk does not end the run."""
-        if self.path is None or not self.loop.has_answer:
+        if self.path is None or not (self.loop.has_answer or self.loop.state.dishes[0].pending):
             return
         began = perf_counter()
         try:
