@@ -1,4 +1,7 @@
-"""Running every kernel of `minimize` once, so that it is compiled and cached."""
+"""Running every kernel of `minimize` once, so that it is compiled and cached.
+
+Each public function is a part that `pilus warmup` may give to a process of its own.
+"""
 
 from __future__ import annotations
 
@@ -30,23 +33,37 @@ _VECTORS = CMAES(), DE(), GA(size=8, crossover=OnePoint())
 _NUMBERS = GA(size=8, crossover=SBX(), mutation=Gaussian())
 
 
-def warm_up() -> None:
-    """Run each algorithm on each type of gene that it suits, and each built-in problem."""
-    suited: dict[Any, tuple[Any, ...]] = {
-        Bits(20): (*_VECTORS, GOMEA(size=8)),
-        Integer(0, 3, 20): (*_VECTORS, _NUMBERS, GOMEA(size=8)),
-        Integer(0, 1, 20): (CMAES(),),
-        Real(0, 1, 20): (*_VECTORS, _NUMBERS),
-        Mixed({"bits": Bits(20), "whole": Integer(0, 9)}): (CMAES(),),
-        Permutation(20): (Annealing(), GA(size=8, mutation=Swap())),
-    }
+def _on_spaces(suited: dict[Any, tuple[Any, ...]]) -> None:
+    """Run on each space the algorithms that suit it, those that suit all, and the default."""
     for space, algorithms in suited.items():
         for algorithm in (*algorithms, *_EVERY_SPACE):
             generations = 15 if isinstance(algorithm, GOMEA) else 2
             minimize(_rugged, space, algorithm=algorithm, max_generations=generations, seed=0)
-    for space in (*suited, Subset(9, 3), Integer(0, 99, 2)):
         minimize(_rugged, space, max_evaluations=40, seed=0)
+
+
+def reals() -> None:
+    _on_spaces({Real(0, 1, 20): (*_VECTORS, _NUMBERS)})
+    _on_spaces({Mixed({"bits": Bits(20), "whole": Integer(0, 9)}): (CMAES(),)})
     minimize(_rugged, Real(0, 1, 2), constraints=[_rugged], max_evaluations=20, seed=0)
+
+
+def integers() -> None:
+    _on_spaces({Integer(0, 3, 20): (*_VECTORS, _NUMBERS, GOMEA(size=8))})
+    _on_spaces({Integer(0, 1, 20): (CMAES(),)})
+    minimize(_rugged, Integer(0, 99, 2), max_evaluations=40, seed=0)
+
+
+def bits() -> None:
+    _on_spaces({Bits(20): (*_VECTORS, GOMEA(size=8))})
+
+
+def orders() -> None:
+    _on_spaces({Permutation(20): (Annealing(), GA(size=8, mutation=Swap()))})
+    minimize(_rugged, Subset(9, 3), max_evaluations=40, seed=0)
+
+
+def problems() -> None:
     optimize(PROBLEMS["dtlz2"](), algorithm=NSGA3(), max_evaluations=5000, seed=0)
     for make in PROBLEMS.values():
         problem = make()

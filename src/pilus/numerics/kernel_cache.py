@@ -26,6 +26,8 @@ from numba.core import serialize
 from numba.core.compiler import CompileResult
 from numba.core.runtime.nrt import rtsys
 
+from pilus.numerics import linking
+
 _CONFIG: Any = numba.config
 _CHECKSUM_BYTES = 32
 
@@ -66,6 +68,20 @@ class KernelCache:
                 with contextlib.suppress(OSError):
                     partial.unlink()
 
+    def holds(self, signature: Any) -> bool:
+        """Whether there is a file for a kernel."""
+        name = self._file_name(signature)
+        return any(os.path.exists(folder / name) for folder in _folders())
+
+    def lock_file(self, signature: Any) -> Path | None:
+        """What a process locks while it compiles a kernel; None if the kernel cannot be saved."""
+        for folder in _folders():
+            with contextlib.suppress(OSError):
+                folder.mkdir(parents=True, exist_ok=True)
+                if os.access(folder, os.W_OK):
+                    return folder / f"{self._file_name(signature)}.lock"
+        return None
+
     def _file_name(self, signature: Any) -> str:
         dispatcher = self._dispatcher
         machine = sys.version_info[:2], numba.__version__, llvmlite.__version__, np.__version__
@@ -102,7 +118,8 @@ def _type_text(kind: Any) -> object:
 def _fingerprint(dispatcher: Any) -> str:
     """A hash of a kernel's options and code, and of every kernel and constant that it names."""
     options = _text(tuple(sorted(dispatcher.targetoptions.items())), ())
-    return _digest((options, _function_text(dispatcher.py_func), _source(__name__)))
+    ours = _source(__name__), _source(linking.__name__)
+    return _digest((options, _function_text(dispatcher.py_func), ours))
 
 
 def _function_text(function: FunctionType) -> object:
