@@ -18,6 +18,10 @@ import pilus
 from pilus import problems
 
 TARGETS = np.logspace(2, -8, 51)
+SACKS = [(f"knapsack.{items}.2", sack) for items in (100, 250, 750) for sack in (1, 2)] + [
+    (f"knapPI_{kind}_1000_1", 1)
+    for kind in ("1_100", "2_100", "3_100", "1_1000", "2_500", "3_1000")
+]
 
 
 def pycma(function, size, bound, budget, target, seed):
@@ -130,13 +134,21 @@ def transfer(seeds=20):
         common.row(name, f"{best.count(200)}/{seeds}", median(best), used, float(p))
 
 
+def best_packing(values, weights, capacity):
+    """A knapsack's optimum, by dynamic programming over whole weights."""
+    best = np.zeros(int(capacity) + 1)
+    for value, weight in zip(values, weights.astype(int), strict=True):
+        best[weight:] = np.maximum(best[weight:], best[:-weight] + value)
+    return best[-1]
+
+
 def knapsack(seeds=15):
     """With default stops, but ending at the optimum."""
     folder = common.DATA / "knapsack"
     common.header("file", "sack", "median gap %", "worst gap %", "CPU s")
-    for line in (folder / "optima.tsv").read_text().splitlines()[1:]:
-        name, sack, _, _, optimum = line.split()
-        problem, optimum = problems.knapsack(data=folder / name, sack=int(sack)), float(optimum)
+    for name, sack in SACKS:
+        problem = problems.knapsack(data=folder / name, sack=sack)
+        optimum = best_packing(*problem.fitness.data)
         runs = [common.timed(pilus.optimize, problem, seed=s, target=optimum) for s in range(seeds)]
         gaps = [100 * (1 - result.fitness / optimum) for result, _ in runs]
         common.row(name, sack, median(gaps), max(gaps), median(t for _, t in runs))

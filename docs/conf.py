@@ -12,6 +12,15 @@ from pilus.engine.storage.describe import TAGS
 
 ROOT = Path(__file__).resolve().parents[1]
 OUTER_PAGES = {"index": "README.md", "changelog": "CHANGELOG.md"}
+TOPICS = {
+    "api": "Searching, and results",
+    "spaces": "Spaces",
+    "problems": "Problems and constraints",
+    "algorithms": "Algorithms",
+    "operators": "Operators",
+    "errors": "Errors",
+}
+"""How the table of the top package's names is divided, by the folder that each comes from."""
 HOOKS = {"details", "headline", "write_files", "figure_data", "sections", "page", "of"}
 """The methods by which a tool's result fills its files and report. Users do not call them."""
 
@@ -76,8 +85,16 @@ def write_reference(app):
             for name, x in names.items()
             if isinstance(x, str | dict)
         }
+        topics = {title: [] for title in TOPICS.values()} if package is pilus else {}
+        for name in [*functions, *classes]:
+            home = TOPICS[names[name].__module__.split(".")[1]] if package is pilus else ""
+            topics.setdefault(home, []).append(name)
         page = template.render(
-            package=package.__name__, functions=functions, classes=classes, constants=constants
+            topics=topics,
+            package=package.__name__,
+            functions=functions,
+            classes=classes,
+            constants=constants,
         )
         (folder / f"{package.__name__}.rst").write_text(page)
 

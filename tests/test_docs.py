@@ -5,7 +5,7 @@ import re
 import runpy
 import shlex
 import shutil
-from importlib import import_module
+from importlib import import_module, invalidate_caches
 from pathlib import Path
 
 import pytest
@@ -18,7 +18,9 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def blocks(page):
-    return re.findall(r"^```(python|bash)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+    return re.findall(
+        r"^```(python|bash|toml)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL
+    )
 
 
 @pytest.fixture(scope="module")
@@ -32,10 +34,15 @@ def example_files(tmp_path_factory):
 def test_a_pages_examples_run(page, example_files, tmp_path, monkeypatch):
     shutil.copytree(example_files, tmp_path, dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
     names = {"__name__": "__main__"}
     for language, text in blocks(page):
+        if file := re.match(r"# (\w+\.(?:py|toml))\n", text):
+            Path(file[1]).write_text(text)
+            invalidate_caches()
         if language == "python":
             exec(compile(text, page.name, "exec"), names)
+        if language != "bash":
             continue
         for line in filter(str.strip, text.replace("\\\n", " ").splitlines()):
             program, *arguments = shlex.split(line, comments=True) or ["pilus", "--version"]
