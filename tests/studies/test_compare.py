@@ -205,3 +205,11 @@ def test_names_stay_text_and_the_page_is_rebuilt_from_files(tmp_path):
     assert curve["best"][1][-1] in study.runs.fitness[:6].tolist()
     (tmp_path / "figures.json").write_text('{"other": {}}')
     assert main(["report", str(tmp_path)]) == 2
+
+
+def test_an_outside_optimiser_may_ask_for_the_guess():
+    def halve(fitness, space, max_evaluations, seed, x0=None):
+        fitness([x / 2 for x in x0])
+
+    study = compare(halve, pilus.Problem(sum, x0=[3, 5]), replicates=2, max_evaluations=5)
+    assert study.runs.fitness.tolist() == [4, 4]

@@ -25,7 +25,9 @@ def run_page(record: Record, own: list[Section], history: Floats | None) -> str:
     """
     sections = [Section("Result", code="\n".join(record["summary"])), *own]
     if history is not None and len(history):
-        text = "Of the first objective." if "reference" in record else ""
+        text = "This shows the first objective. " * ("reference" in record)
+        if len(np.unique(history[:, COLUMNS.index("search")])) > 1:
+            text += "The line of the mean is broken where a new search begins."
         sections += [
             Section("Convergence", text, figure=convergence(history, record["maximized"])),
             *_diversity(history),

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import copy
+import inspect
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -33,15 +35,20 @@ class Outside:
     function: Callable[..., Any]
     settings: dict[str, Any]
 
-    def run(self, fitness: UserFitness, stops: Stops, seed: int) -> Meter:
-        """Let it search until it returns or the budget is spent."""
+    def run(self, fitness: UserFitness, stops: Stops, seed: int, x0: Any = None) -> Meter:
+        """Let it search until it returns or the budget is spent.
+
+        It gets the problem's guess if it has a parameter `x0` that no setting fills.
+        """
+        wanted = x0 is not None and "x0" in inspect.signature(self.function).parameters
+        settings = ({"x0": copy.deepcopy(x0)} if wanted else {}) | self.settings
         meter = Meter(fitness, noise.less_reserve(stops) if fitness.noisy else stops, seed)
         try:
             with contextlib.suppress(_Spent):
                 # A function, unlike a method, stays itself when an optimiser copies it.
                 self.function(
                     lambda genome: meter.score(genome),
-                    fitness.space, meter.budget, seed, **self.settings,
+                    fitness.space, meter.budget, seed, **settings,
                 )  # fmt: skip
         except (InputError, FitnessError):
             raise

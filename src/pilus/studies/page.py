@@ -17,9 +17,10 @@ BOXES_DRAWN = 60
 LINES_DRAWN = 10
 PAIRS_SHOWN = 500
 _READING = (
-    "The replicate is the sample. Intervals are distribution-free, and need six replicates. A12 is "
-    "the chance that a run of the first treatment beats a run of the second. Pairs are corrected "
-    "by Holm's method within each problem, and get a verdict below p = 0.05."
+    "Each run is one sample. The interval of a median assumes no distribution, and needs at least "
+    "six runs. A12 is the probability that a run of the first treatment beats a run of the second. "
+    "The tests of pairs are corrected by Holm's method within each problem, and one treatment is "
+    "called better if the corrected p is below 0.05."
 )
 
 
@@ -66,7 +67,7 @@ def _errors(values: Record, own: Record) -> tuple[dict[str, Any], str]:
     arrays = {name: np.array(each, np.float64) for name, each in values.items()}
     errors = {name: abs(each - (optimum or 0)) for name, each in arrays.items()}
     if optimum and figures.spans_magnitudes(np.concatenate(list(errors.values()), axis=None)):
-        return errors, "distance from the optimum (lower is better)"
+        return errors, "distance from the optimum"
     return arrays, own["measure"]
 
 

@@ -105,7 +105,7 @@ def _inside(study: Study, problem: Problem, algorithm: Algorithm, seed: int, sha
 
 def _outside(study: Study, problem: Problem, optimiser: Outside, seed: int) -> _Run:
     fitness = UserFitness(problem, rank_failures=study.on_error == "worst")
-    meter = optimiser.run(fitness, Stops(**study.stops(problem)), seed)
+    meter = optimiser.run(fitness, Stops(**study.stops(problem)), seed, problem.x0)
     row = {"fitness": meter.best} | {name: getattr(meter, name) for name in _TOLD}
     curve = np.array([(*gain, np.nan) for gain in meter.gains]).reshape(-1, 3)
     assert meter.genes is not None
