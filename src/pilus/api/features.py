@@ -89,7 +89,15 @@ class FeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):  # type
     population: int = 20
 
     def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
-        """Search for the front of score against number of features; `groups` goes to `cv`."""
+        """Search for the subsets that score best for their size, and select one.
+
+        Parameters
+        ----------
+        X, y
+            The features, with a row for each sample, and the target.
+        groups
+            Each sample's group, for a splitter such as ``GroupKFold``.
+        """
         check_count("max_evaluations", self.max_evaluations)
         check_count("population", self.population, 2)
         if self.max_features is not None:
