@@ -1,6 +1,8 @@
 """Optimizers that share a checkpoint lose nothing that any of them is told."""
 
+import errno
 from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
 import pytest
 
@@ -48,3 +50,16 @@ def test_the_very_first_genomes_are_saved_as_pending(tmp_path):
     assert later.pending.tolist() == asked.tolist()
     later.tell(asked[:1], [7])
     assert (len(later.pending), later.result().fitness) == (2, 7)
+
+
+def test_a_tell_that_cannot_be_saved_fails_and_can_be_repeated(opened):
+    lab = opened()
+    plates = lab.ask(2)
+    with (
+        mock.patch("os.fsync", side_effect=OSError(errno.ENOSPC, "No space left on device")),
+        pytest.warns(RuntimeWarning, match="No space"),
+        pytest.raises(pilus.CheckpointError, match="nothing was told"),
+    ):
+        lab.tell(plates, [1, 2])
+    lab.tell(plates, [1, 2])
+    assert opened().result().trials.value.tolist() == [1, 2]

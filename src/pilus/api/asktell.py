@@ -22,7 +22,7 @@ from pilus.engine.protocols import Fitness
 from pilus.engine.queue import rows_of
 from pilus.engine.runner import checkpoint_file
 from pilus.engine.trials import Answers
-from pilus.errors import InputError, check_count
+from pilus.errors import CheckpointError, InputError, check_count
 from pilus.formats.atomic import sole_use
 from pilus.formats.digest import file_digest
 from pilus.numerics.arrays import Floats, Ints
@@ -160,6 +160,9 @@ class Optimizer:
             finally:
                 self._go_on()
                 self._runner.finish()
+            if self._path and len(given) == 2 and len(given[0]) and self._digest() == self._seen:
+                self._open()  # so that telling them again does not count them twice
+                raise CheckpointError(f"nothing was told, since {self._path} cannot be written")
 
     def result(self) -> Result:
         """The result so far."""
