@@ -13,9 +13,12 @@ from hypothesis import strategies as st
 
 from contract import assert_repeatable
 from pilus.align import plan, refine, score
+from pilus.align.data import frames
 from pilus.align.examples import simulate, unaligned
+from pilus.align.objectives import consistency
 from pilus.align.objectives.evidence import Comparison
-from pilus.align.profiles import grouping, progressive
+from pilus.align.pairs import library, words
+from pilus.align.profiles import grouping, homology, insertions, progressive
 from pilus.cli.main import main
 from pilus.engine import runner
 from pilus.formats.alignments import read_alignment
@@ -251,3 +254,51 @@ def test_trimmed_columns_go_into_phylo(tmp_path):
     kept = np.flatnonzero(np.loadtxt(out / "confidence.tsv", skiprows=1)[:, 2] >= 0.8)
     assert 0 < len(kept) < len(whole.sequences[0])
     assert trimmed.sequences == ["".join(row[k] for k in kept) for row in whole.sequences]
+
+
+@pytest.mark.parametrize("joined_columns", [50_000, 100])
+def test_insertions_of_added_rows_are_aligned_to_each_other(joined_columns, monkeypatch):
+    monkeypatch.setattr(insertions, "JOINED_COLUMNS", joined_columns)
+    monkeypatch.setattr(insertions, "STRETCH_COLUMNS", 1)
+    whole, extra = random_letters(600), random_letters(90, seed=1)
+    forms = {
+        "ref": "-" * 90,
+        "full": extra,
+        "copy": extra,
+        "early": extra[:20] + "-" * 12 + extra[32:],
+        "late": extra[:60] + "-" * 9 + extra[69:],
+    }
+    truth = {name: whole[:300] + form + whole[300:] + form[::-1] for name, form in forms.items()}
+    new = unaligned(truth)
+    result = refine({"ref": new.pop("ref")}, add=new)
+    assert len(result.confidence) == 780
+    assert score(result.best, truth).sp > 0.995
+    assert np.median(result.confidence[300:390]) > 0.9
+    assert refine({"ref": whole}, add=new, keep_length=True).best == dict.fromkeys(truth, whole)
+
+
+def test_a_time_limit_cuts_the_search_for_strands_and_frames(tmp_path, monkeypatch):
+    rows = unaligned(coding())
+    rows |= {"seq2": rows["seq2"][:301] + rows["seq2"][302:], "seq3": rows["seq3"][1:]}
+    rows["seq4"] = reverse_complement(rows["seq4"])
+    with monkeypatch.context() as patch:
+        patch.setattr(frames, "_best_reading", None)
+        patch.setattr(homology, "anchored", None)
+        rough = refine(rows, codon=True, seed=1, max_time=1e-9, checkpoint=tmp_path)
+    assert (rough.method, rough.frames) == ("rough", {})
+    whole = refine(rows, codon=True, seed=1)
+    assert (whole.turned, sorted(whole.frames)) == (["seq4"], ["seq2", "seq3"])
+    assert refine(rows, codon=True, checkpoint=tmp_path).best == whole.best
+
+
+@pytest.mark.parametrize("method", ["progressive", "memetic"])
+def test_work_that_threads_share_gives_the_same_alignment(method, monkeypatch):
+    rows = unaligned(simulate(40, 120, seed=3, protein=False, branch=0.1))
+    whole = refine(rows, method=method, seed=1, max_generations=2)
+    for module in words, progressive, homology:
+        monkeypatch.setattr(module, "SHARED_RESIDUES", 500)
+    for module in library, consistency:
+        monkeypatch.setattr(module, "SHARED_ENTRIES", 5000)
+    shared = refine(rows, method=method, seed=1, max_generations=2, workers=3)
+    assert shared.best == whole.best
+    assert shared.fitness == pytest.approx(whole.fitness)

@@ -240,3 +240,16 @@ def test_names_with_nexus_punctuation_are_quoted():
     rows = dict(zip(["a=1", "{b}", "c"], ROWS.values(), strict=False))
     newick = infer(rows, model="JC", seed=1).newick
     assert "'a=1':" in newick and "'{b}':" in newick
+
+
+@pytest.mark.parametrize("model", ["GTR+F+I+G4", "HKY+F+ASC+R2"])
+@pytest.mark.filterwarnings("ignore:.*constant")
+def test_a_sweep_in_stretches_equals_the_whole_one(model, monkeypatch):
+    rows, tree = simulate(9, 700, seed=2, length=0.1)
+    options = {"model": model, "tree": tree, "score": True, "seed": 1}
+    whole = infer(rows, **options)
+    monkeypatch.setattr("pilus.phylo.likelihood.partition.SHARED_COST", 1e5)
+    alone, shared = (infer(rows, workers=count, **options) for count in (1, 3))
+    assert (alone.newick, alone.fitness) == (shared.newick, shared.fitness)
+    assert alone.fitness == pytest.approx(whole.fitness, abs=1e-6)
+    assert alone.parameters == pytest.approx(whole.parameters, rel=1e-4)

@@ -35,8 +35,8 @@ from pilus.numerics.arrays import Array, Floats, Ints
 from pilus.numerics.jit import clock
 
 REVISIONS = {
-    "auto": Tag("align/auto", 2), "memetic": Tag("align/memetic", 3),
-    "progressive": Tag("align/progressive", 1), "slides": Tag("align/slides", 3),
+    "auto": Tag("align/auto", 3), "memetic": Tag("align/memetic", 4),
+    "progressive": Tag("align/progressive", 2), "slides": Tag("align/slides", 3),
 }  # fmt: skip
 SLIDES_SIZE = 64
 FAIRLY_SURE, SURE, VERY_SURE, NEARLY_CERTAIN = 0.8, 0.9, 0.95, 0.99
@@ -44,6 +44,8 @@ FAIRLY_SURE, SURE, VERY_SURE, NEARLY_CERTAIN = 0.8, 0.9, 0.95, 0.99
 GENE_LENGTH = 600
 """Nucleotide rows from this length on are genes, on which a search gains least."""
 CHEAP_ROWS, CHEAP_CELLS = 250, 1e9
+DOUBT_ROWS = 500
+"""With more rows the profiles are so deep that a search as often loses accuracy as gains it."""
 SEARCH_RESIDUES, SEARCH_CELLS = 1_000_000, 3e9
 """Past either, the method auto makes no search."""
 HURRY_SECONDS = 0.25
@@ -225,7 +227,7 @@ class Stages:
         genes = not family.protein and np.median(family.lengths) >= GENE_LENGTH
         if self._fragments and confidence >= (VERY_SURE if family.protein else FAIRLY_SURE):
             return False
-        if confidence < SURE and not genes:
+        if confidence < SURE and not genes and len(family) <= DOUBT_ROWS:
             return self.comparison.cells() < SEARCH_CELLS
         if confidence < (SURE if genes else NEARLY_CERTAIN) and len(family) <= CHEAP_ROWS:
             return self.comparison.cells() < CHEAP_CELLS
@@ -264,7 +266,7 @@ class Stages:
         """The draft of a run that was cut short, from as far as its dish has come."""
         drafting, answers = self.drafting, dish.tasks.answers if dish and dish.tasks else {}
         if isinstance(drafting, Adding):
-            return drafting.hurried(answers)
+            return drafting.hurried(dish.memory if dish else {}, answers)
         return drafting.hurried(dish.memory if dish else {}, answers, clock() + HURRY_SECONDS)
 
     def _scores(self, objective: Objective, columns: Array) -> list[float]:

@@ -14,9 +14,11 @@ from pilus.align.plan import REVISIONS, Stages
 from pilus.align.profiles.adding import Adding
 from pilus.align.profiles.homology import oriented, unrelated
 from pilus.align.result import AlignResult
+from pilus.api.given import given_of
 from pilus.api.run import run_plan, settings_of
-from pilus.engine.runner import Timing
+from pilus.engine.runner import Timing, checkpoint_file
 from pilus.engine.stops import Stops
+from pilus.engine.workers.threads import on_threads
 from pilus.errors import check_option
 from pilus.formats.alignments import SUFFIXES, check_writable
 from pilus.numerics.jit import clock
@@ -31,6 +33,11 @@ SLIDES_GENERATIONS = 200
 @front_door(AlignOptions)
 def refine(options: AlignOptions) -> AlignResult:
     """Align sequences, improve an alignment, combine several, or add sequences to one."""
+    with on_threads(options.workers):
+        return _refine(options)
+
+
+def _refine(options: AlignOptions) -> AlignResult:
     check_option("format", options.format, SUFFIXES)
     family = load(options.data, options.alphabet, options.add)
     began = clock()
@@ -39,13 +46,16 @@ def refine(options: AlignOptions) -> AlignResult:
     given = as_codons(family, options.genetic_code) if options.codon else family
     inputs = {"residues": given.codes, "offsets": given.offsets, "alignments": given.given}
     turned, frames = list[str](), dict[str, Frame]()
+    # Past this the run stops before its first task, so a hasty reading never enters a checkpoint.
+    deadline = began + options.max_time if options.max_time and not _resumes(options) else math.inf
     if options.reorient and family.alphabet != "protein":
-        family, turned = oriented(family)
+        family, turned = oriented(family, deadline)
     if options.codon:
-        family, frames = framed(family, options.genetic_code)
+        family, frames = framed(family, options.genetic_code, deadline)
     plan = Stages(family, options)
     if isinstance(plan.drafting, Adding):
         inputs["fixed"] = np.append(plan.drafting.columns, np.int32(plan.drafting.width))
+    chosen = given_of(options)
     if options.method != "slides" and options.patience is options.max_generations is None:
         patience = math.ceil(PATIENCE / min(plan.size * options.dishes, 4))
         options = dataclasses.replace(options, patience=patience)
@@ -64,6 +74,7 @@ def refine(options: AlignOptions) -> AlignResult:
     rows, rough = family.written(answer.columns, shown), answer.method == "rough"
     return AlignResult.of(
         result,
+        given=chosen,
         best=dict(zip(rows.names, rows.sequences, strict=True)),
         fitness=answer.scores[0],
         input_scores=answer.scores[1:],
@@ -79,3 +90,7 @@ def refine(options: AlignOptions) -> AlignResult:
         format=options.format,
         trim=options.trim,
     )
+
+
+def _resumes(options: AlignOptions) -> bool:
+    return (path := checkpoint_file(options.checkpoint)) is not None and path.exists()

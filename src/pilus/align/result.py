@@ -205,10 +205,10 @@ class AlignResult(Result):
         chosen = range(count) if count <= most else [*range(_FIRST_ROWS), *rest]
         names = [self.family.rows.names[k] for k in chosen]
         data = {"names": names, "rows": [self.best[name] for name in names]}
-        data["confidence"] = self.confidence.round(3).tolist()
+        data["confidence"] = self.confidence.round(3)
         if len(self.family.given) and count <= most:
             moved = np.repeat(self._moved(), self.family.unit)[self.family.text != ord("-")]
-            data["moved"] = np.flatnonzero(moved).tolist()
+            data["moved"] = np.flatnonzero(moved)
         return data
 
     @staticmethod

@@ -11,6 +11,8 @@ import os
 import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from itertools import filterfalse
+from operator import itemgetter
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -139,17 +141,17 @@ def alphabet_of(rows: Sequences, source: str, alphabet: str) -> str:
     check_option("alphabet", alphabet, ("auto", "dna", "rna", "protein"))
     if alphabet != "auto":
         return alphabet
-    guess = guess_alphabet(rows.sequences)
-    residues = str.maketrans("", "", GAPS + UNKNOWN + "Nnx")
+    guess, blanks = guess_alphabet(rows.sequences), (GAPS + UNKNOWN + "N").encode()
     odd = []
     for name, row in zip(rows.names, rows.sequences, strict=True):
-        known = row.translate(residues).upper()
+        known = row.encode("ascii", "replace").upper().translate(None, blanks)
         if len(known) < _TELLING_LENGTH:
             continue
+        others = len(known.translate(None, b"ACGTU"))
         if guess == "protein":
-            stray = sum(map(known.count, "ACGTU")) >= 0.95 * len(known)
+            stray = others <= 0.05 * len(known)
         else:
-            stray = guess_alphabet([known]) == "protein"
+            stray = others > 0.1 * len(known) and guess_alphabet([known.decode()]) == "protein"
         odd += [name] * stray
     if odd:
         kinds = ("nucleotides", "protein")[:: 1 if guess == "protein" else -1]
@@ -205,8 +207,9 @@ def alignment_text(rows: Sequences, kind: str = "fasta", confidence: Sequence[fl
     pairs = list(zip(rows.names, rows.sequences, strict=True))
     lines = []
     if kind == "fasta":
+        cut = itemgetter(*(slice(at, at + _LINE) for at in starts), slice(0), slice(0))
         for (name, row), description in zip(pairs, rows.descriptions, strict=True):
-            lines += [f">{name} {description}".rstrip(), *(row[at : at + _LINE] for at in starts)]
+            lines += [f">{name} {description}".rstrip(), *cut(row)[:-2]]
     elif kind == "clustal":
         lines = ["CLUSTAL format alignment by Pilus", ""]
         columns = zip(*(row.upper() for row in rows.sequences), strict=True)
@@ -234,7 +237,7 @@ def check_writable(names: Sequence[str], kind: str) -> None:
         "fasta": (r"[^\r\n]*", "has no line break"),
         "stockholm": (r"(?!#|//)\S+", "is one word that does not start with # or //"),
     }.get(kind, (r"\S+", "is one word"))
-    if unfit := [repr(name) for name in names if not re.fullmatch(pattern, name)]:
+    if unfit := list(map(repr, filterfalse(re.compile(pattern).fullmatch, names))):
         raise InputError(f"a name in {kind} {rule}; rename {listed(unfit)}, or use another format")
 
 

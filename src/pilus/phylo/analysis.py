@@ -30,6 +30,8 @@ from pilus.phylo.search.space import Trees
 from pilus.phylo.support.alrt import TASK_BRANCHES
 from pilus.phylo.support.splits import consensus, inner_branches, split_counts
 
+SPARE_BYTES = 2**29
+
 
 class Analysis:
     """Checked inputs, with the `plan` of their run.
@@ -87,7 +89,7 @@ class Analysis:
                 likelihood.patterns.codes.tobytes() + likelihood.patterns.weights.tobytes()
             )
             self.settings["partitions"] = f"{len(partitions)}, sha256:{digest.hexdigest()[:16]}"
-        self.workers = self._workers_that_fit()
+        self.workers = self._workers_that_fit(alone)
 
     @property
     def tests_branches(self) -> bool:
@@ -141,7 +143,7 @@ class Analysis:
         )
         return fields | {"methods": summary.methods(fields, self.options)}
 
-    def _workers_that_fit(self) -> int:
+    def _workers_that_fit(self, alone: bool) -> int:
         """Each worker has a workspace, so fewer are used if memory is short. One must fit."""
         likelihood, options = self.plan.likelihood, self.options
         tips, columns = likelihood.tips, len(likelihood.patterns.weights)
@@ -157,7 +159,11 @@ class Analysis:
                 + 200 * tips * (options.bootstrap + options.ufboot),
             )
 
-        for threads in range(worker_count(options.workers), 1, -1):
+        most = worker_count(options.workers)
+        if alone and not options.bootstrap and options.executor is None:
+            # Workers beyond the dishes help only the short stages, so they may take little memory.
+            most = min(most, max(self.plan.dishes, SPARE_BYTES // likelihood.workspace_bytes))
+        for threads in range(most, 1, -1):
             with contextlib.suppress(InputError):
                 check(threads)
                 return threads

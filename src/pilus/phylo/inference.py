@@ -10,6 +10,7 @@ from pilus.api.run import run_plan, settings_of
 from pilus.engine.loop import Loop
 from pilus.engine.runner import Timing
 from pilus.engine.tasks import Tasks
+from pilus.engine.workers.threads import on_threads
 from pilus.formats.alignments import listed
 from pilus.options import front_door
 from pilus.phylo.analysis import Analysis
@@ -29,7 +30,7 @@ FRESH_BYTES_A_SECOND = 3.5e8
 def infer(options: PhyloOptions) -> PhyloResult:
     """Find the maximum-likelihood tree of an alignment, or of several that are joined by name."""
     analysis = Analysis(sources_of(options.alignment), options)
-    options = dataclasses.replace(options, workers=analysis.workers)
+    threads, options = options.workers, dataclasses.replace(options, workers=analysis.workers)
     plan, likelihood = analysis.plan, analysis.plan.likelihood
     settings = settings_of(options, REVISIONS[options.method], **analysis.settings)
     supports: list[dict[Branch, float]] = []
@@ -41,8 +42,9 @@ def infer(options: PhyloOptions) -> PhyloResult:
         usual = garli.LIMITS if options.method == "garli" else None
         timing = Timing(analysis.began, likelihood.workspace_bytes / FRESH_BYTES_A_SECOND)
         closing = test_branches if analysis.tests_branches else None
-        result = run_plan(plan, settings, options, usual, timing, closing)
-        answer = analysis.answer(result.state, supports[0] if supports else None)
+        with on_threads(threads):  # these share sweeps, which need no workspace
+            result = run_plan(plan, settings, options, usual, timing, closing)
+            answer = analysis.answer(result.state, supports[0] if supports else None)
     finally:
         likelihood.release()
     for message in doubts(answer):

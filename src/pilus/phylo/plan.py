@@ -35,7 +35,7 @@ from pilus.phylo.support import ultrafast
 from pilus.phylo.support.bootstrap import replicate
 from pilus.phylo.support.splits import Shape
 
-REVISIONS = {method: Tag(f"phylo/{method}", 3) for method in METHODS}
+REVISIONS = {method: Tag(f"phylo/{method}", 4) for method in METHODS}
 DISHES, STALL, MEETING_GAP = 4, 10, 3
 OUTBREAK_DISHES, OUTBREAK_STALL = 2, 3
 """For near-identical sequences, whose first climb seldom leaves much to gain."""
@@ -215,6 +215,11 @@ class Stages:
         return few or bool(likelihood.differences)
 
     @property
+    def dishes(self) -> int:
+        """Those of the search."""
+        return self._members // SIZES[self.options.method]
+
+    @property
     def _members(self) -> int:
         """How many trees all the dishes hold."""
         size, default = SIZES[self.options.method], self.options.method == "default"
@@ -235,7 +240,7 @@ class Stages:
         space, options, size = self.space, self.options, SIZES[self.options.method]
         if "tree" in memory:
             space = dataclasses.replace(space, parameters=Tree(*memory["tree"]).parameters)
-        dishes, opening = self._members // size, []
+        dishes, opening = self.dishes, []
         if options.method == "default":
             opening, steps = (
                 evolve.opening(),

@@ -5,6 +5,7 @@ A row is read so that its words of four amino acids are those of the other rows,
 
 from __future__ import annotations
 
+import math
 import warnings
 from dataclasses import replace
 from itertools import pairwise
@@ -16,7 +17,7 @@ from pilus.align.data.family import STOP, Family, translation
 from pilus.errors import InputError
 from pilus.numerics.alphabets import GAPS
 from pilus.numerics.arrays import Array, Floats, Ints
-from pilus.numerics.jit import kernel
+from pilus.numerics.jit import clock, kernel
 
 WORD = 4
 STOP_COST, OFFSET_COST, SHIFT_COST = 3.0, 3.0, 12.0
@@ -24,6 +25,7 @@ STOP_COST, OFFSET_COST, SHIFT_COST = 3.0, 3.0, 12.0
 CLEAN = 2.0
 """The factor on those costs for a row that reads well as it stands."""
 _WORDS = 20**WORD
+_ONCE = np.int32(1)  # with a Python number, np.add.at is ten times slower
 _DASHES = str.maketrans(GAPS, "-" * len(GAPS))
 
 
@@ -59,8 +61,13 @@ def as_codons(family: Family, genetic_code: int) -> Family:
     return replace(family, genetic_code=genetic_code, codons=codons)
 
 
-def framed(bases: Family, genetic_code: int) -> tuple[Family, dict[str, Frame]]:
-    """The family in codons, and the frames worth naming."""
+def framed(
+    bases: Family, genetic_code: int, deadline: float = math.inf
+) -> tuple[Family, dict[str, Frame]]:
+    """The family in codons, and the frames worth naming.
+
+    Rows that have not had their turn by the clock's `deadline` stay in their frame so far.
+    """
     family, table, fixed = (
         as_codons(bases, genetic_code),
         translation(genetic_code),
@@ -69,22 +76,26 @@ def framed(bases: Family, genetic_code: int) -> tuple[Family, dict[str, Frame]]:
     acids, reads, costs = {}, {}, {}
     counts = np.zeros(_WORDS + 1, np.int32)
     for row in range(len(fixed)):
-        np.add.at(counts, _words(family.codes[family.span(row)], 1), 1)
+        np.add.at(counts, _words(family.codes[family.span(row)], 1), _ONCE)
     for row in range(len(fixed), len(bases)):
+        if clock() > deadline:
+            break
         codes = bases.codes[bases.span(row)]
         acids[row] = own = table[codes[:-2], codes[1:-1], codes[2:]]
         stops = [np.count_nonzero(own[frame:-3:3] == STOP) for frame in range(3)]
         frame = int(np.argmin(stops)) if 3 * min(stops) + 2 <= stops[0] else 0
         costs[row] = 1.0 if stops[0] or len(codes) % 3 else CLEAN
         reads[row] = np.arange(frame, len(own), 3)
-        np.add.at(counts, _words(own[reads[row]], 1), 1)
+        np.add.at(counts, _words(own[reads[row]], 1), _ONCE)
     chance = 3 * len(family.codes) / _WORDS
     for row in sorted(acids, key=costs.__getitem__) * 2:
-        np.subtract.at(counts, _words(acids[row][reads[row]], 1), 1)
+        if clock() > deadline:
+            break
+        np.subtract.at(counts, _words(acids[row][reads[row]], 1), _ONCE)
         counts[_WORDS] = 0
         support = np.log1p(counts[_words(acids[row], 3)] / (0.05 + chance)) / 2
         reads[row] = _best_reading(acids[row], support, costs[row])
-        np.add.at(counts, _words(acids[row][reads[row]], 1), 1)
+        np.add.at(counts, _words(acids[row][reads[row]], 1), _ONCE)
     codons, frames = list(family.codons), {}
     for row, starts in reads.items():
         text, breaks = bases.rows.sequences[row], np.flatnonzero(np.diff(starts) > 3)
@@ -99,7 +110,7 @@ def framed(bases: Family, genetic_code: int) -> tuple[Family, dict[str, Frame]]:
     if 2 * stopped > len(reads):
         warnings.warn(
             f"{stopped:,} of {len(reads):,} rows have stop codons within them in genetic code "
-            f"{genetic_code}; check --genetic-code, and that the rows are coding", stacklevel=4,
+            f"{genetic_code}; check --genetic-code, and that the rows are coding", stacklevel=5,
         )  # fmt: skip
     return replace(family, codons=codons), frames
 

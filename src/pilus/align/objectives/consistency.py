@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property, partial
 
 import numpy as np
 
 from pilus.align.data.columns import Side
 from pilus.align.objectives.objective import Objective
-from pilus.align.pairs.library import Library
+from pilus.align.pairs.library import SHARED_ENTRIES, Library
+from pilus.engine.workers.threads import side_by_side
 from pilus.numerics.arrays import Array, Floats, Ints
 from pilus.numerics.jit import kernel
+from pilus.numerics.spans import spans
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,18 +23,21 @@ class Consistency(Objective):
     library: Library
 
     def column_scores(self, columns: Array) -> Floats:
-        return _column_scores(columns, int(columns.max()) + 1, *self.library)
+        scores = partial(_column_scores, columns, int(columns.max()) + 1, self.library)
+        return np.asarray(sum(side_by_side(scores, self._spans)))
+
+    @cached_property
+    def _spans(self) -> list[tuple[int, int]]:
+        return spans(len(self.library.starts) - 1, len(self.library.partners) / SHARED_ENTRIES)
 
     def pair_up(self, a: Side, b: Side) -> Ints:
-        return heaviest_chain(*a, *b, *self.library)
+        return heaviest_chain(a, b, self.library)
 
 
 @kernel
-def _column_scores(
-    columns: Array, width: int, starts: Ints, partners: Array, weights: Array
-) -> Floats:
-    scores = np.zeros(width)
-    for residue in range(len(columns)):
+def _column_scores(columns: Array, width: int, library: Library, span: tuple[int, int]) -> Floats:
+    (starts, partners, weights), scores = library, np.zeros(width)
+    for residue in range(span[0], span[1]):
         column, agreed = columns[residue], np.float32(0)
         for k in range(np.uint64(starts[residue]), np.uint64(starts[residue + 1])):
             agreed += weights[k] * np.float32(columns[np.uint32(partners[k])] == column)
@@ -40,11 +46,10 @@ def _column_scores(
 
 
 @kernel
-def heaviest_chain(
-    a_starts: Ints, a_residues: Array, b_starts: Ints, b_residues: Array,
-    starts: Ints, partners: Array, weights: Array,
-) -> Ints:  # fmt: skip
+def heaviest_chain(one: Side, other: Side, library: Library) -> Ints:
     """Dynamic programming over only the cells that have weight, since gaps are free."""
+    (a_starts, a_residues), (b_starts, b_residues) = one, other
+    starts, partners, weights = library
     a_width, b_width = len(a_starts) - 1, len(b_starts) - 1
     # Columns of b count from 1 here, so that 0 stands for all that is not in b.
     places = np.zeros(len(starts), np.int32)
@@ -52,7 +57,7 @@ def heaviest_chain(
         for k in range(b_starts[b], b_starts[b + 1]):
             places[b_residues[k]] = b + 1
     room = 1
-    for residue in a_residues:
+    for residue in a_residues[: a_starts[a_width]]:
         room += starts[residue + 1] - starts[residue]
     cells = np.empty((min(room, a_width * b_width + 1), 3), np.int32)  # a, b, the cell before
     # A Fenwick tree of the heaviest chain that ends at or before each column of b.

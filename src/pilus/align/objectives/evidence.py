@@ -25,11 +25,14 @@ from pilus.align.pairs.pairhmm import Residues, new_scratch, posteriors
 from pilus.align.pairs.words import word_distances
 from pilus.engine.protocols import Memory
 from pilus.engine.tasks import Tasks
+from pilus.engine.workers.threads import side_by_side
 from pilus.errors import InputError, check_memory
 from pilus.numerics.arrays import Array, Flags, Floats
+from pilus.numerics.jit import kernel
 
 CUTOFF = 0.01
 """The least posterior probability that is kept; half of it after consistency."""
+_LEAST = np.float32(CUTOFF / 2)
 PATHS = 32
 VOTE = 0.1
 """The weight of each input alignment beside the pair models' 1."""
@@ -158,7 +161,7 @@ class Comparison:
                 parts += [(own, other, weights), (other, own, weights)][: 1 + mirrored]
                 distances[x, ys] = distances[ys, x] = apart
             memory["distances"] = self.word_distances if self.sampled else distances
-            memory["direct"] = list(gather(parts, len(family.codes)))
+            memory["direct"] = list(gather(parts, len(family.codes), len(family.given) > 0))
 
         return Tasks("pairs of sequences", self._task, groups, keep)
 
@@ -175,7 +178,7 @@ class Comparison:
         family, chosen, library = self.family, self.chosen, _latest(memory)
         weights = pair_weights(upgma(memory["distances"]), chosen | chosen.T)
         shares = np.where(chosen.T, weights / 2, weights)  # where both have a pair, each gives half
-        parts = [_strong(family, library, row, shares[row]) for row in range(len(family))]
+        parts = side_by_side(partial(_strong, family, library, shares), range(len(family)))
         del library, memory["relaxed"]
         parts += [(other, own, given) for own, other, given in parts]
         memory["weighted"] = list(gather(parts, len(family.codes)))
@@ -212,7 +215,7 @@ class _Posteriors:
         ours, theirs = self.residues[x].codes, self.residues[y].codes
         if self.scores is None:
             return whole(len(ours), len(theirs))
-        return band_of(sure_partners(ours, theirs, self.scores), len(theirs), MARGIN, PAIR_CELLS)
+        return _band(ours, theirs, self.scores)
 
     def __call__(self, pairs: _Pairs, memory: Memory) -> list[Array]:
         family, x, scratch = self.family, pairs.row, new_scratch(self.longest)
@@ -234,6 +237,11 @@ class _Posteriors:
         return [*map(np.concatenate, zip(*found, strict=True)), np.array(distances)]
 
 
+@kernel
+def _band(x: Array, y: Array, scores: Floats) -> Band:
+    return band_of(sure_partners(x, y, scores), len(y), MARGIN, PAIR_CELLS)
+
+
 def _latest(memory: Memory) -> Library:
     direct = Library(*memory["direct"])
     return direct._replace(weights=memory.get("relaxed", direct.weights))
@@ -243,11 +251,21 @@ def _relaxed(library: Library, links: Links, row: int, memory: Memory) -> Array:
     return relax(library, links, row)
 
 
-def _strong(family: Family, library: Library, row: int, shares: Array) -> Entries:
+def _strong(family: Family, library: Library, shares: Array, row: int) -> Entries:
     """A sequence's entries that are worth keeping, each times the share of its partner."""
-    span = family.span(row)
-    starts = library.starts[span.start : span.stop + 1]
-    own = np.repeat(np.arange(span.start, span.stop, dtype=np.int32), np.diff(starts))
-    kept = np.flatnonzero(library.weights[starts[0] : starts[-1]] > CUTOFF / 2)
-    partners, weights = library.partners[starts[0] + kept], library.weights[starts[0] + kept]
-    return own[kept], partners, weights * shares[family.owners[partners]]
+    return _kept(library, family.owners, shares[row], *family.offsets[row : row + 2].tolist())
+
+
+@kernel
+def _kept(library: Library, owners: Array, shares: Array, first: int, end: int) -> Entries:
+    (starts, partners, weights), count = library, 0
+    for k in range(starts[first], starts[end]):
+        count += weights[k] > _LEAST
+    own, other = np.empty(count + 1, np.int32), np.empty(count + 1, np.int32)
+    given, count = np.empty(count + 1, np.float32), 0
+    for residue in range(first, end):
+        for k in range(starts[residue], starts[residue + 1]):
+            own[count], other[count] = residue, partners[k]
+            given[count] = weights[k] * shares[owners[partners[k]]]
+            count += weights[k] > _LEAST
+    return own[:count], other[:count], given[:count]

@@ -38,6 +38,7 @@ class Band(NamedTuple):
     starts: Ints
 
 
+@kernel
 def sure_partners(x: Array, y: Array, scores: Floats) -> Ints:
     """Each residue's sure partner in y, or -1.
 
@@ -45,9 +46,12 @@ def sure_partners(x: Array, y: Array, scores: Floats) -> Ints:
     would be costly.
     """
     partners = anchored(x, y, scores)[0]
-    few = np.count_nonzero(partners >= 0) < COVERED * min(len(x), len(y))
-    if few and len(x) * len(y) < AFFORDABLE_CELLS:
-        partners[:] = -1
+    count = 0
+    for partner in partners:
+        count += partner >= 0
+    if count < COVERED * min(len(x), len(y)) and len(x) * len(y) < AFFORDABLE_CELLS:
+        for i in range(len(x)):
+            partners[i] = -1
     return partners
 
 

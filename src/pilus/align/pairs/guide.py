@@ -22,12 +22,15 @@ class GuideTree(NamedTuple):
 
 def upgma(distances: Array) -> GuideTree:
     """Cluster by average linkage."""
-    return linkage(distances, np.ones(len(distances)))[0]
+    return linkage(distances.astype(np.float32), np.ones(len(distances)))[0]
 
 
 def linkage(distances: Array, weights: Floats) -> tuple[GuideTree, Floats]:
-    """Average linkage with a weight for each leaf, and the mean distance across each join."""
-    order, joins, heights = _upgma(distances.astype(np.float32), weights.astype(float))
+    """Average linkage with a weight for each leaf, and the mean distance across each join.
+
+    It overwrites the distances, which are float32, and the weights.
+    """
+    order, joins, heights = average_linkage(distances, weights)
     return GuideTree(order, joins), heights
 
 
@@ -80,8 +83,8 @@ def sampled_partners(distances: Array, count: int) -> Flags:
 
 
 @kernel
-def _upgma(distances: Array, weights: Floats) -> tuple[Ints, Ints, Floats]:
-    """By chains of nearest neighbours, in quadratic time. It overwrites its arguments."""
+def average_linkage(distances: Array, weights: Floats) -> tuple[Ints, Ints, Floats]:
+    """Order, joins and heights, by chains of nearest neighbours. It overwrites its arguments."""
     count = len(distances)
     # A cluster is named by its first leaf, and `following` links its leaves in order.
     sizes, last = np.empty(count, np.int64), np.empty(count, np.int64)

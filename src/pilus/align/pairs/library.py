@@ -3,12 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from pilus.engine.workers.threads import side_by_side
 from pilus.numerics.arrays import Array, Flags, Floats, Ints
 from pilus.numerics.jit import kernel
+from pilus.numerics.spans import spans
+
+SHARED_ENTRIES = 400_000
+"""A pass over so many entries is worth a thread."""
+_MOST_SHARES = 8
 
 Entries: TypeAlias = tuple[Array, Array, Array]
 """Residues (int32), their partners (int32), and weights (float32)."""
@@ -22,21 +29,43 @@ class Library(NamedTuple):
     weights: Array
 
 
-def gather(parts: Sequence[Entries], residues: int) -> Library:
-    """Sort entries by residue, and add up those of the same pair."""
-    counts = np.zeros(residues + 1, np.int64)
-    for own, _, _ in parts:
-        np.add.at(counts[1:], own, 1)
-    starts = counts.cumsum()
+def gather(parts: Sequence[Entries], residues: int, repeats: bool = True) -> Library:
+    """Sort entries by residue, and add up those of the same pair if there may be `repeats`."""
+    pieces = sum(len(own) for own, _, _ in parts) / SHARED_ENTRIES
+    shares = [parts[first:end] for first, end in spans(len(parts), pieces, _MOST_SHARES)]
+    free = np.zeros((len(shares), residues), np.int64)
+
+    def count(k: int) -> None:
+        for own, _, _ in shares[k]:
+            _count(own, free[k])
+
+    def place(k: int) -> None:
+        for part in shares[k]:
+            _place(*part, free[k], partners, weights)
+
+    side_by_side(count, range(len(shares)))
+    starts = np.append(0, free.sum(axis=0).cumsum())
+    free = free.cumsum(axis=0) - free + starts[:-1]
     partners, weights = np.empty(starts[-1], np.int32), np.empty(starts[-1], np.float32)
-    free = starts.copy()
-    for part in parts:
-        _place(*part, free, partners, weights)
-    _add_repeats(starts, partners, weights)
-    return Library(starts, partners[: starts[-1]], weights[: starts[-1]])
+    side_by_side(place, range(len(shares)))
+    if not repeats:
+        return Library(starts, partners, weights)
+    counts, stretches = np.zeros(residues + 1, np.int64), spans(residues, pieces)
+    ends = side_by_side(partial(_add_repeats, starts, partners, weights, counts), stretches)
+    kept = counts.cumsum()
+    for (first, last), end in zip(stretches, ends, strict=True):
+        for array in partners, weights:
+            array[kept[first] : kept[last]] = array[starts[first] : end]
+    return Library(kept, partners[: kept[-1]], weights[: kept[-1]])
 
 
-@kernel
+@kernel(allocates=False)
+def _count(own: Array, counts: Ints) -> None:
+    for k in range(len(own)):
+        counts[own[k]] += 1
+
+
+@kernel(allocates=False)
 def _place(
     own: Array, other: Array, given: Array, free: Ints, partners: Array, weights: Array
 ) -> None:
@@ -46,20 +75,23 @@ def _place(
 
 
 @kernel
-def _add_repeats(starts: Ints, partners: Array, weights: Array) -> None:
-    places = np.zeros(len(starts), np.int64)
-    kept = 0
-    for residue in range(len(starts) - 1):
-        first, starts[residue] = starts[residue], kept
-        for k in range(first, starts[residue + 1]):
+def _add_repeats(
+    starts: Ints, partners: Array, weights: Array, counts: Ints, span: tuple[int, int]
+) -> int:
+    """Close up the entries of some residues, and give their end. Residue r keeps counts[r + 1]."""
+    places, kept = np.zeros(len(starts), np.int64), starts[span[0]]
+    for residue in range(span[0], span[1]):
+        first = kept
+        for k in range(starts[residue], starts[residue + 1]):
             partner = partners[k]
-            if places[partner] > starts[residue]:
+            if places[partner] > first:
                 weights[places[partner] - 1] += weights[k]
             else:
                 partners[kept], weights[kept] = partner, weights[k]
                 kept += 1
                 places[partner] = kept
-    starts[len(starts) - 1] = kept
+        counts[residue + 1] = kept - first
+    return int(kept)
 
 
 class Links(NamedTuple):

@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from pilus.align.data.family import Family
+from pilus.engine.workers.threads import side_by_side
 from pilus.numerics.arrays import Array, Ints
 from pilus.numerics.bits import bit_count
 from pilus.numerics.jit import kernel
+from pilus.numerics.spans import spans
 
 # Amino acids that often replace each other.
 _CLASSES = "AST", "C", "DN", "EQ", "FY", "G", "H", "ILMV", "KR", "P", "W"
+SHARED_RESIDUES = 200_000
+"""A pass over so many residues is worth a thread."""
 _HASHED_BITS = 2**14
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
@@ -37,14 +42,23 @@ class Words(NamedTuple):
 
     def sketches(self, codes: Array, offsets: Ints) -> Array:
         """A row of bits for each sequence."""
-        found = np.zeros((len(offsets) - 1, -(-self.bits // 64)), np.uint64)
-        _sketch(codes, offsets, self, found)
+        found = self.blank(len(offsets) - 1)
+
+        def some(span: tuple[int, int]) -> None:
+            _sketch_all(codes, offsets[span[0] : span[1] + 1], self, found[span[0] : span[1]])
+
+        side_by_side(some, spans(len(found), len(codes) / SHARED_RESIDUES))
         return found
+
+    def blank(self, count: int) -> Array:
+        """Some empty sketches."""
+        return np.zeros((count, -(-self.bits // 64)), np.uint64)
 
     def distances(self, ours: Array, theirs: Array) -> Array:
         """From 0 to 1, by the share of the smaller sketch that is in the other beyond chance."""
         found = np.empty((len(ours), len(theirs)), np.float32)
-        _compare(ours, theirs, self.bits, ours is theirs, found)
+        some = partial(compare, ours, theirs, self.bits, ours is theirs, found)
+        side_by_side(some, spans(len(theirs), min(len(theirs) / 32, ours.size * len(theirs) / 4e6)))
         return found
 
 
@@ -71,27 +85,32 @@ def word_distances(family: Family) -> Array:
     return distances
 
 
-@kernel
-def _sketch(codes: Array, offsets: Ints, words: Words, found: Array) -> None:
+@kernel(allocates=False)
+def _sketch_all(codes: Array, offsets: Ints, words: Words, found: Array) -> None:
+    for row in range(len(found)):
+        sketch(codes[offsets[row] : offsets[row + 1]], words, found[row])
+
+
+@kernel(allocates=False)
+def sketch(codes: Array, words: Words, found: Array) -> None:
+    """Set the bits of a sequence's words."""
     digits, base, size, bits, slots = words
-    leading = 1
+    leading, word, run = 1, 0, 0
     for _ in range(size - 1):
         leading *= base
-    for row in range(len(offsets) - 1):
-        word = run = 0
-        for at in range(offsets[row], offsets[row + 1]):
-            digit = digits[codes[at]]
-            if digit < 0:
-                word = run = 0
-                continue
-            if run >= size:
-                word -= leading * digits[codes[at - size]]
-            word, run = word * base + digit, run + 1
-            bit = word
-            if slots:
-                bit = np.int64(np.uint64(word) * _MIXER >> np.uint64(32)) * slots >> 32
-            if run >= size and bit < bits:
-                found[row, bit >> 6] |= np.uint64(1) << np.uint64(bit & 63)
+    for at in range(len(codes)):
+        digit = digits[codes[at]]
+        if digit < 0:
+            word = run = 0
+            continue
+        if run >= size:
+            word -= leading * digits[codes[at - size]]
+        word, run = word * base + digit, run + 1
+        bit = word
+        if slots:
+            bit = np.int64(np.uint64(word) * _MIXER >> np.uint64(32)) * slots >> 32
+        if run >= size and bit < bits:
+            found[bit >> 6] |= np.uint64(1) << np.uint64(bit & 63)
 
 
 @kernel(inline=True, allocates=False)
@@ -103,15 +122,24 @@ def _shared(ours: Array, x: int, theirs: Array, y: int) -> int:
     return count
 
 
+@kernel(inline=True, allocates=False)
+def size_of(sketches: Array, row: int) -> int:
+    """The words in a sketch."""
+    return _shared(sketches, row, sketches, row)
+
+
 @kernel
-def _compare(ours: Array, theirs: Array, bits: int, same: bool, found: Array) -> None:
+def compare(
+    ours: Array, theirs: Array, bits: int, same: bool, found: Array, span: tuple[int, int]
+) -> None:
+    """Fill in the distances to a span of `theirs`."""
     counts = np.empty(len(theirs))
-    for y in range(len(theirs)):
-        counts[y] = _shared(theirs, y, theirs, y)
-    for first in range(0, len(theirs), 32):  # so many sketches stay in the nearest cache
+    for y in range(span[0], span[1]):
+        counts[y] = size_of(theirs, y)
+    for first in range(span[0], span[1], 32):  # so many sketches stay in the nearest cache
         for x in range(first if same else 0, len(ours)):
-            own = _shared(ours, x, ours, x)
-            for y in range(first, min(first + 32, len(theirs))):
+            own = size_of(ours, x)
+            for y in range(first, min(first + 32, span[1])):
                 chance = own * counts[y] / bits
                 most = max(min(own, counts[y]) - chance, 1e-3)
                 kept = np.float32(min(max((_shared(ours, x, theirs, y) - chance) / most, 0), 1))

@@ -10,9 +10,10 @@ import numpy as np
 from pilus.align.data.family import Family
 from pilus.align.pairs.anchors import anchored, extended
 from pilus.align.pairs.words import words_of
-from pilus.align.profiles.profile import Aligner, consensus, evenly_placed
+from pilus.align.profiles.insertions import align_site, shared_sites, widened
+from pilus.align.profiles.profile import aligner_of, evenly_placed, pair_up, prepared
 from pilus.align.profiles.progressive import TASK_COLUMNS, finished
-from pilus.engine.protocols import Memory
+from pilus.engine.protocols import Memory, Work
 from pilus.engine.tasks import Tasks
 from pilus.numerics.alphabets import GAPS
 from pilus.numerics.arrays import Array, Flags, Ints
@@ -29,10 +30,13 @@ class _Batch(NamedTuple):
 
 
 class Adding:
-    """Its `tasks` leave "columns" (packed), "confidence" and the "original" columns in a memory."""
+    """Its `tasks` leave "columns" (packed), "confidence" and the "original" columns in a memory.
+
+    Between their two rounds it holds the residues' "places" among the old columns.
+    """
 
     def __init__(self, family: Family) -> None:
-        self.family, self.aligner, self.count = family, Aligner(family), len(family.fixed_rows)
+        self.family, self.aligner, self.count = family, aligner_of(family), len(family.fixed_rows)
         gaps = np.frombuffer(GAPS.encode(), np.uint8)
         cells = (np.frombuffer(row.encode(), np.uint8) for row in family.fixed_rows)
         filled = (~np.isin(row, gaps).reshape(-1, family.unit).all(axis=1) for row in cells)
@@ -44,12 +48,25 @@ class Adding:
         self.profile = self.aligner.profile(self.placed, np.arange(self.count))
 
     def tasks(self, memory: Memory) -> Tasks:
-        """Place the new rows, in batches that share their nearest old row."""
-        return Tasks("new sequences", self._place, self._batches, partial(self._keep, memory))
+        """Place the new rows, in batches that share their nearest old row; then the insertions."""
+        if "places" not in memory:
+            return Tasks("new sequences", self._place, self._batches, partial(self._keep, memory))
+        family = self.family
+        sites = shared_sites(family, memory["places"])
 
-    def hurried(self, answers: dict[int, list[Array]]) -> Memory:
+        def keep(answers: list[list[Array]]) -> None:
+            *new, old = widened(memory.pop("places"), memory["confidence"], sites, answers)
+            memory.update(finished(family, *new))
+            memory["original"] = memory["original"][old]
+
+        one = partial(align_site, family.codes, self.aligner, words_of(family))
+        return Tasks("insertions", one, sites, keep)
+
+    def hurried(self, memory: Memory, answers: dict[int, list[Array]]) -> Memory:
         """Finish at once, by laying the rows that have no answer yet along their anchors."""
-        (hub, columns), family, every = consensus(self.profile), self.family, []
+        if "places" in memory:
+            return finished(self.family, memory["places"], memory["confidence"])
+        (_, hub, columns, _), family, every = prepared(self.profile), self.family, []
         for k, batch in enumerate(self._batches):
             if k in answers:
                 every.append(answers[k])
@@ -58,9 +75,8 @@ class Adding:
             sure = (anchored(codes, hub, self.aligner.scores)[0] for codes in own)
             places = np.concatenate([extended(partners, len(hub)) for partners in sure])
             every.append([np.append(columns, -1)[places], np.zeros(len(places))])
-        memory: Memory = {}
-        self._keep(memory, every)
-        return memory
+        self._keep(memory := {}, every)
+        return finished(family, memory["places"], memory["confidence"])
 
     @cached_property
     def _batches(self) -> list[_Batch]:
@@ -68,7 +84,7 @@ class Adding:
         sketches = words.sketches(family.codes, family.offsets)
         old = np.arange(0, count, 1 + int(count * (len(family) - count) / COMPARISONS))
         nearest = old[words.distances(sketches[count:], sketches[old]).argmin(axis=1)]
-        order, most = nearest.argsort(kind="stable"), 1 + 2 * TASK_COLUMNS // self.width
+        order, most = nearest.argsort(kind="stable"), 1 + TASK_COLUMNS // self.width
         return [
             _Batch(int(nearest[alike[0]]), count + alike[k : k + most])
             for alike in np.split(order, np.flatnonzero(np.diff(nearest[order])) + 1)
@@ -81,12 +97,12 @@ class Adding:
         own, blend = aligner.profile(self.placed, np.array([batch.nearest])), self.profile.copy()
         blend *= 1 - NEAREST
         blend[: len(own)] += NEAREST * self.count * own
-        target = aligner.prepared(blend)
+        target = prepared(blend)
         new = (aligner.sequence(family.codes[family.span(row)]) for row in batch.rows)
-        places, chances, _ = zip(*(one.pair_up(target) for one in new), strict=True)
+        places, chances, _ = zip(*(pair_up(one, target, aligner) for one in new), strict=True)
         return [np.concatenate(places).astype(np.int32), np.concatenate(chances).astype(np.float32)]
 
-    def _keep(self, memory: Memory, answers: list[list[Array]]) -> None:
+    def _keep(self, memory: Memory, answers: list[list[Array]]) -> Work:
         family, old = self.family, len(self.columns)
         places, chances = np.empty(len(family.codes), np.int32), np.zeros(len(family.codes), "f4")
         places[:old], goals = self.columns, np.append(self.used, -1)
@@ -100,4 +116,5 @@ class Adding:
             for weights in (None, chances, chances**2)
         )
         confidence = (sums**2 - squares) / np.maximum(depths * (depths - 1), 1)
-        memory.update(finished(family, places, confidence.clip(0, 1)))
+        memory.update(places=places, confidence=confidence.clip(0, 1))
+        return Work(finished=False)

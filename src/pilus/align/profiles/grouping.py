@@ -8,8 +8,10 @@ from itertools import pairwise
 import numpy as np
 
 from pilus.align.pairs.guide import GuideTree, linkage
-from pilus.align.pairs.words import Words
+from pilus.align.pairs.words import Words, size_of
+from pilus.engine.workers.threads import side_by_side
 from pilus.numerics.arrays import Array, Floats, Ints
+from pilus.numerics.jit import kernel
 
 BUCKET = 2000
 """The most clusters among which all pairs are compared."""
@@ -33,8 +35,8 @@ def buckets(words: Words, sketches: Array, turn: int) -> list[Ints]:
     spaced = np.arange(turn * 0.6180339887498949 % 1, min(PIVOTS, BUCKET // 2))
     pivots = (spaced * count / len(spaced)).astype(np.int64)
     pivots, between = bucket_tree(words, sketches, pivots, None)
-    parts = (sketches[k : k + BUCKET] for k in range(0, count, BUCKET))
-    nearest = np.concatenate([words.distances(x, sketches[pivots]).argmin(axis=1) for x in parts])
+    parts, own = np.array_split(sketches, 1 + 4 * count // BUCKET), sketches[pivots]
+    nearest = np.concatenate(side_by_side(lambda x: words.distances(x, own).argmin(axis=1), parts))
     order = nearest.argsort(kind="stable")
     steps = np.flatnonzero(np.diff(nearest[order]))
     apart = np.zeros(count - 1)
@@ -45,18 +47,22 @@ def buckets(words: Words, sketches: Array, turn: int) -> list[Ints]:
 def bucket_tree(words: Words, sketches: Array, members: Ints, memory: object) -> list[Array]:
     """A task: the tree of a bucket, by its words."""
     own = sketches[members]
-    return _in_order(members, *word_tree(words, own))
+    return _in_order(members, *linkage(words.distances(own, own), leaf_weights(own)))
 
 
-def word_tree(words: Words, sketches: Array) -> tuple[GuideTree, Floats]:
-    """The tree of some sketches and its heights.
+@kernel
+def leaf_weights(sketches: Array) -> Floats:
+    """Weights under which a clade's distances are mostly those of its long members.
 
-    A clade's distances are mostly those of its long members. Fragments then join a sequence that
-    holds them, and not each other.
+    Fragments then join a sequence that holds them, and not each other.
     """
-    sizes = sizes_of(sketches)
-    weights = np.minimum(FRAGMENT * sizes / sizes.max(), 1) ** 4
-    return linkage(words.distances(sketches, sketches), weights)
+    weights, most = np.empty(len(sketches)), 1.0
+    for k in range(len(sketches)):
+        weights[k] = size_of(sketches, k) + 1
+        most = max(most, weights[k])
+    for k in range(len(sketches)):
+        weights[k] = min(FRAGMENT * weights[k] / most, 1.0) ** 4.0
+    return weights
 
 
 def sizes_of(sketches: Array) -> Floats:
@@ -73,20 +79,23 @@ def _in_order(members: Ints, tree: GuideTree, heights: Floats) -> list[Array]:
 
 def doubtful_pairs(words: Words, sketches: Array) -> Ints:
     """Each cluster with its nearest by words, if those are so few that they may mislead."""
-    distances = words.distances(sketches, sketches)
+    distances, rows = words.distances(sketches, sketches), np.arange(len(sketches))
     np.fill_diagonal(distances, np.inf)
-    chosen = np.zeros(distances.shape, np.bool_)
-    if np.median(distances.min(axis=1)) > REMOTE:
-        nearest = distances.argsort(axis=1, kind="stable")[:, :CANDIDATES]
-        np.put_along_axis(chosen, nearest, True, axis=1)
-    return np.argwhere(np.triu(chosen | chosen.T, 1))
+    found: list[Ints] = []
+    if np.median(distances.min(axis=1)) <= REMOTE:
+        return np.zeros((0, 2), np.int64)
+    for _ in range(min(CANDIDATES, len(rows) - 1)):
+        found.append(np.column_stack([rows, nearest := distances.argmin(axis=1)]))
+        distances[rows, nearest] = np.inf
+    pairs = np.unique(np.sort(np.concatenate(found), axis=1) @ [len(rows), 1])
+    return np.column_stack(np.divmod(pairs, len(rows)))
 
 
 def scored_tree(count: int, pairs: Ints, scores: Array) -> list[Array]:
     """The tree from the similarity of some pairs; all others count as nearly the least similar."""
-    similar = np.full((count, count), np.quantile(scores, 0.1))
-    similar[pairs[:, 0], pairs[:, 1]] = similar[pairs[:, 1], pairs[:, 0]] = scores
-    return _in_order(np.arange(count), *linkage(-similar, np.ones(count)))
+    apart = np.full((count, count), -np.quantile(scores, 0.1), np.float32)
+    apart[pairs[:, 0], pairs[:, 1]] = apart[pairs[:, 1], pairs[:, 0]] = -scores
+    return _in_order(np.arange(count), *linkage(apart, np.ones(count)))
 
 
 def spanning(distances: Array, root: int) -> Iterator[tuple[int, int]]:
@@ -108,7 +117,9 @@ def groups(trees: list[list[Array]], sizes: Floats, most: int) -> list[Ints]:
     for order, between in trees:
         cuts = np.flatnonzero(np.concatenate([[True], between > limit, [True]])).tolist()
         for start, end in pairwise(cuts):
-            if end - start > 1:
+            if 1 < end - start <= most:
+                found.append(order[start:end])
+            elif end - start > most:
                 pieces = _cut_up(order, between, [(start, end)], most)
                 # Fragments that are cut off from their long sequence wait for another round.
                 least = sizes[order[start:end]].max() / FRAGMENT**2

@@ -2,16 +2,31 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from pilus.align.data.family import Family
 from pilus.align.pairs.anchors import anchored
-from pilus.align.pairs.words import words_of
+from pilus.align.pairs.words import SHARED_RESIDUES, words_of
 from pilus.align.profiles.grouping import spanning
-from pilus.align.profiles.profile import BEGINS, CELLS, ENDS, Aligner, Placed, evenly_placed
-from pilus.numerics.arrays import Array, Flags, Ints
+from pilus.align.profiles.profile import (
+    BEGINS,
+    CELLS,
+    ENDS,
+    Aligner,
+    Placed,
+    aligner_of,
+    evenly_placed,
+    pair_up,
+    prepared,
+)
+from pilus.engine.workers.threads import side_by_side
+from pilus.numerics.arrays import Array, Flags, Floats, Ints
+from pilus.numerics.jit import clock, kernel
+from pilus.numerics.spans import spans
 
 HUBS = 64
 """Each row takes its strand from the nearest of about so many."""
@@ -39,12 +54,13 @@ def reverse_complement(row: str) -> str:
     return row.translate(str.maketrans(ours + ours.lower(), theirs + theirs.lower()))[::-1]
 
 
-def oriented(family: Family) -> tuple[Family, list[str]]:
+def oriented(family: Family, deadline: float = math.inf) -> tuple[Family, list[str]]:
     """The family with each row on the strand of most of its relatives, and the rows turned.
 
-    Fixed rows are never turned, and set the strand. In a tie the first row sets it.
+    Fixed rows are never turned, and set the strand. In a tie the first row sets it. Once the clock
+    has passed the `deadline`, only the rows whose words leave no doubt are judged.
     """
-    roots, opposite = _strands(family)
+    roots, opposite = _strands(family, deadline)
     votes = np.ones(len(family))
     votes[: len(family.fixed_rows)] = len(family)
     votes[np.unique(roots, return_index=True)[1]] += 0.5
@@ -62,9 +78,9 @@ def oriented(family: Family) -> tuple[Family, list[str]]:
     return replace(family, rows=family.rows._replace(sequences=rows)), names
 
 
-def _strands(family: Family) -> tuple[Ints, Flags]:
+def _strands(family: Family, deadline: float) -> tuple[Ints, Flags]:
     """For each row, the root of its tree of relatives, and whether it is opposite to that."""
-    words, count, judge = words_of(family), len(family), _Judge(family)
+    words, count, aligner = words_of(family), len(family), aligner_of(family)
     forward = words.sketches(family.codes, family.offsets)
     backward = words.sketches(
         _COMPLEMENT[family.codes[::-1]], family.offsets[-1] - family.offsets[::-1]
@@ -74,43 +90,41 @@ def _strands(family: Family) -> tuple[Ints, Flags]:
     same = words.distances(forward, forward[hubs])
     other = words.distances(backward, forward[hubs])[::-1]
     either = np.minimum(same, other)
-    roots, opposite = np.arange(count), np.zeros(count, np.bool_)
-
-    def link(row: int, place: int) -> None:
-        hub, apart = hubs[place], same[row, place] - other[row, place]
-        plain = either[row, place] < PLAIN[0] and abs(apart) > PLAIN[1]
-        sure = plain and apart < 0 and min(family.lengths[row], family.lengths[hub]) > 100
-        if verdict := 1 if sure else judge.strand(row, hub):
-            roots[row], opposite[row] = roots[hub], opposite[hub] != (verdict < 0)
-
     # The hubs hang from the longest of them, and the other rows from the hubs.
-    for place, parent in spanning(either[hubs], int(family.lengths[hubs].argmax())):
-        link(hubs[place], parent)
-    nearest = either.argmin(axis=1)
-    for row in np.setdiff1d(np.arange(count), hubs).tolist():
-        link(row, nearest[row])
+    tree = np.array(list(spanning(either[hubs], int(family.lengths[hubs].argmax()))))
+    rest = np.setdiff1d(np.arange(count), hubs)
+    rows = np.append(hubs[tree[:, 0]], rest)
+    places = np.append(tree[:, 1], either[rest].argmin(axis=1))
+    apart, parents = same[rows, places] - other[rows, places], hubs[places]
+    plain = (either[rows, places] < PLAIN[0]) & (abs(apart) > PLAIN[1])
+    plain &= np.minimum(family.lengths[rows], family.lengths[parents]) > 100
+    verdicts, doubtful = np.where(apart < 0, 1, -1) * plain, np.flatnonzero(~plain | (apart > 0))
+
+    def strands(k: int) -> tuple[Array, Array, Array]:
+        x, y = (family.codes[family.span(row)] for row in (rows[k], parents[k]))
+        return x, _COMPLEMENT[x[::-1]], y
+
+    def by_anchors(k: int) -> None:
+        if clock() < deadline:
+            *both, y = strands(k)
+            ahead, back = (anchored(x, y, aligner.scores)[1] for x in both)
+            clear = max(ahead, back) > 2 * max(min(ahead, back), 0) + ANCHOR_NATS
+            verdicts[k] = clear * (1 if ahead > back else -1)
+
+    side_by_side(by_anchors, doubtful.tolist())
+    cells = TEST_CELLS
+    for k in np.flatnonzero(verdicts == 0).tolist():
+        cost = 2 * family.lengths[rows[k]] * family.lengths[parents[k]]
+        if cost <= cells and clock() < deadline:
+            *both, y = map(aligner.sequence, strands(k))
+            ahead, back = (pair_up(x, y, aligner).log_odds for x in both)
+            verdicts[k] = np.sign(ahead - back) * (abs(ahead - back) > TABLE_NATS)
+            cells -= cost
+    roots, opposite = np.arange(count), np.zeros(count, np.bool_)
+    for row, hub, verdict in zip(rows.tolist(), parents.tolist(), verdicts.tolist(), strict=True):
+        if verdict:
+            roots[row], opposite[row] = roots[hub], opposite[hub] != (verdict < 0)
     return roots, opposite
-
-
-class _Judge:
-    """Tells two rows' strands by their anchors, or by whole tables while `cells` are left."""
-
-    def __init__(self, family: Family) -> None:
-        self.family, self.aligner, self.cells = family, Aligner(family), TEST_CELLS
-
-    def strand(self, row: int, other: int) -> int:
-        """1 if they are on one strand, -1 if on opposite ones, and 0 if that does not show."""
-        x, y = (self.family.codes[self.family.span(k)] for k in (row, other))
-        strands, aligner = (x, _COMPLEMENT[x[::-1]]), self.aligner
-        ahead, back = (anchored(own, y, aligner.scores)[1] for own in strands)
-        if max(ahead, back) > 2 * max(min(ahead, back), 0) + ANCHOR_NATS:
-            return 1 if ahead > back else -1
-        if 2 * len(x) * len(y) > self.cells:
-            return 0
-        self.cells -= 2 * len(x) * len(y)
-        target = aligner.sequence(y)
-        ahead, back = (aligner.sequence(own).pair_up(target).log_odds for own in strands)
-        return int(np.sign(ahead - back)) * (abs(ahead - back) > TABLE_NATS)
 
 
 def unrelated(family: Family, columns: Array) -> list[str]:
@@ -119,17 +133,15 @@ def unrelated(family: Family, columns: Array) -> list[str]:
     The rows that agree least with their columns are tested, until two in turn have passed. None
     is named in a family so remote that its better rows barely pass, where the test cannot tell.
     """
-    aligner, rows = Aligner(family), np.arange(len(family))
+    aligner, rows = aligner_of(family), np.arange(len(family))
     placed = evenly_placed(family, columns)
     counts = aligner.profile(placed, rows)[:, :BEGINS] * len(family)
     others = np.einsum("cl,lk->ck", counts, aligner.odds) - aligner.odds.diagonal()
     gains = np.log(np.maximum(others + 1, 1e-3) / np.maximum(counts.sum(axis=1, keepdims=True), 1))
     gains[:, -1] = 0
     scores, known = np.zeros(len(family)), np.zeros(len(family))
-    for row in range(len(family)):
-        span = family.span(row)
-        scores[row] = gains.take(columns[span] * gains.shape[1] + family.codes[span]).sum()
-        known[row] = np.count_nonzero(family.codes[span] < aligner.letters)
+    some = partial(_agreement, placed, gains, scores, known)
+    side_by_side(some, spans(len(family), len(columns) / SHARED_RESIDUES))
     tested = np.flatnonzero(known >= SHORTEST)
     tested = tested[np.argsort(scores[tested] / known[tested], kind="stable")]
     suspects = tested[(scores < CLEAR * known)[tested] & (tested >= len(family.fixed_rows))]
@@ -152,6 +164,19 @@ def unrelated(family: Family, columns: Array) -> list[str]:
     return []
 
 
+@kernel(allocates=False)
+def _agreement(
+    placed: Placed, gains: Floats, scores: Floats, known: Floats, span: tuple[int, int]
+) -> None:
+    """For a span of rows, add up their residues' gains in their columns, and count the known."""
+    for row in range(span[0], span[1]):
+        score, count = 0.0, 0
+        for residue in range(placed.offsets[row], placed.offsets[row + 1]):
+            score += gains[placed.places[residue], placed.codes[residue]]
+            count += placed.codes[residue] < gains.shape[1] - 1
+        scores[row], known[row] = score, count
+
+
 def _excess(aligner: Aligner, placed: Placed, row: int) -> float:
     """By how many standard deviations a row fits the others' profile better than its shuffles."""
     others = np.delete(np.arange(len(placed.weights)), row)
@@ -161,9 +186,9 @@ def _excess(aligner: Aligner, placed: Placed, row: int) -> float:
     usual = present > 0.02 * present.max()
     for field in BEGINS, ENDS:  # rows that begin or end in a column that is left out
         profile[usual, field] = np.diff(profile[:, field].cumsum()[usual], prepend=0)
-    target, rng = aligner.prepared(profile[usual]), np.random.default_rng(0)
+    target, rng = prepared(profile[usual]), np.random.default_rng(0)
     codes = placed.codes[placed.offsets[row] : placed.offsets[row + 1]]
-    own, null = aligner.sequence(codes).pair_up(target), list[float]()
+    own, null = pair_up(aligner.sequence(codes), target, aligner), list[float]()
     while len(null) < SHUFFLES and (not null or own.log_odds < max(null) + 50 + len(codes) / 20):
-        null.append(aligner.sequence(rng.permutation(codes)).pair_up(target).log_odds)
+        null.append(pair_up(aligner.sequence(rng.permutation(codes)), target, aligner).log_odds)
     return float((own.log_odds - np.mean(null)) / max(np.std(null), LEAST_SPREAD))

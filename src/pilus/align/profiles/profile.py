@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
+from pilus.align.data.columns import Side
 from pilus.align.data.family import Family
 from pilus.align.objectives.consistency import heaviest_chain
 from pilus.align.pairs import model as models
@@ -79,71 +79,96 @@ class Pairing(NamedTuple):
     log_odds: float
 
 
-class Aligner:
-    """Makes a family's profiles, and holds the model by which they are paired up."""
+class Prepared(NamedTuple):
+    """A profile with its consensus `codes`, their `columns`, and its `layout`."""
 
-    def __init__(self, family: Family) -> None:
-        model = models.PROTEIN_PROFILES if family.protein else models.DNA
-        self.letters, self.scores = len(family.letters), models.anchor_scores(family)
-        self.odds = model.odds(family.protein).astype(np.float32)
-        long_more = min(model.long_more, 100 / family.lengths.max())  # or a gap could underflow
-        gaps = np.exp(-np.array([model.short_open, model.short_more, model.long_open, long_more]))
-        self.costs = Costs._make(
-            [*gaps, model.end_open, model.end_more, model.gap_logs(self.letters)]
-        )
+    profile: Floats
+    codes: Array
+    columns: Ints
+    layout: Floats
+
+
+class Aligner(NamedTuple):
+    """The model by which a family's profiles are paired up.
+
+    Attributes
+    ----------
+    scores, odds
+        Of two letters: in an anchor, and in a table.
+    """
+
+    letters: int
+    scores: Floats
+    odds: Array
+    costs: Costs
 
     def profile(self, placed: Placed, rows: Ints) -> Floats:
         """Of some rows of one cluster."""
-        return _profile(placed, rows, self.letters)
-
-    def prepared(self, profile: Floats) -> Prepared:
-        """A profile, ready to be paired up."""
-        return Prepared(self, profile, *consensus(profile), _layout(profile))
+        return profile_of(placed, rows, self.letters)
 
     def sequence(self, codes: Array) -> Prepared:
         """A sequence, ready to be paired up."""
         count = len(codes)
         places, confidence = np.arange(count, dtype=np.int32), np.zeros(count, np.float32)
         placed = Placed(codes, np.array([0, count]), places, np.ones(1), confidence)
-        return self.prepared(self.profile(placed, np.arange(1)))
+        return prepared(self.profile(placed, np.arange(1)))
 
 
-@dataclass(frozen=True, eq=False)
-class Prepared:
-    """A profile with its consensus `codes`, their `columns`, and its `layout`."""
-
-    aligner: Aligner
-    profile: Floats
-    codes: Array
-    columns: Ints
-    layout: Floats
-
-    def pair_up(self, other: Prepared) -> Pairing:
-        """The pairs of columns that have the most probability in all."""
-        aligner, own = self.aligner, len(self.profile)
-        if any((side.codes == aligner.letters).all() for side in (self, other)):
-            # Nothing says where a row of unknown letters lies, so it adds no columns and no doubt.
-            partners = np.where(np.arange(own) < len(other.profile), np.arange(own), -1)
-            return Pairing(partners, (partners >= 0).astype(float), 0.0)
-        anchors = sure_partners(self.codes, other.codes, aligner.scores)
-        pair = (self.codes, self.columns), (other.codes, other.columns)
-        doubt = in_doubt(anchors, *pair, own, len(other.profile))
-        shares, down = _weights(self.profile, self.layout, doubt.ours, aligner.costs)
-        theirs, across = _weights(other.profile, other.layout, doubt.theirs, aligner.costs)
-        n, m, tables = (
-            len(down),
-            len(across),
-            Tables(shares, _odds(theirs, aligner.odds), down, across),
-        )
-        library, log_odds = column_posteriors(tables, band_of(doubt.sure, m, MARGIN, CELLS))
-        starts, each = np.arange(max(n, m) + 1), np.arange(n + m, dtype=np.int32)
-        found = heaviest_chain(starts[: n + 1], each[:n], starts[: m + 1], each[n:], *library)
-        log_odds += np.count_nonzero(doubt.settled >= 0)
-        return Pairing(*resolved(doubt, found, library), log_odds)
+def aligner_of(family: Family) -> Aligner:
+    """For a family's alphabet and lengths."""
+    model, letters = models.PROTEIN_PROFILES if family.protein else models.DNA, len(family.letters)
+    long_more = min(model.long_more, 100 / family.lengths.max())  # or a gap could underflow
+    gaps = np.exp(-np.array([model.short_open, model.short_more, model.long_open, long_more]))
+    costs = Costs._make([*gaps, model.end_open, model.end_more, model.gap_logs(letters)])
+    odds = model.odds(family.protein).astype(np.float32)
+    return Aligner(letters, models.anchor_scores(family), odds, costs)
 
 
 @kernel
-def _profile(placed: Placed, rows: Ints, letters: int) -> Floats:
+def prepared(profile: Floats) -> Prepared:
+    """A profile, ready to be paired up."""
+    codes, columns = consensus(profile)
+    return Prepared(profile, codes, columns, _layout(profile))
+
+
+@kernel
+def pair_up(a: Prepared, b: Prepared, aligner: Aligner) -> Pairing:
+    """The pairs of columns that have the most probability in all."""
+    width = len(a.profile)
+    if _is_unknown(a.codes, aligner.letters) or _is_unknown(b.codes, aligner.letters):
+        # Nothing says where a row of unknown letters lies, so it adds no columns and no doubt.
+        partners, chances = np.empty(width, np.int64), np.empty(width)
+        for i in range(width):
+            partners[i], chances[i] = (i, 1.0) if i < len(b.profile) else (-1, 0.0)
+        return Pairing(partners, chances, 0.0)
+    anchors = sure_partners(a.codes, b.codes, aligner.scores)
+    doubt = in_doubt(anchors, (a.codes, a.columns), (b.codes, b.columns), width, len(b.profile))
+    shares, down = _weights(a.profile, a.layout, doubt.ours, aligner.costs)
+    theirs, across = _weights(b.profile, b.layout, doubt.theirs, aligner.costs)
+    n, m, tables = len(down), len(across), Tables(shares, _odds(theirs, aligner.odds), down, across)
+    library, log_odds = column_posteriors(tables, band_of(doubt.sure, m, MARGIN, CELLS))
+    starts, each = np.empty(n + m + 1, np.int64), np.empty(n + m + 1, np.int32)
+    for k in range(n + m + 1):
+        starts[k] = each[k] = k
+    found = heaviest_chain(Side(starts[: n + 1], each), Side(starts[: m + 1], each[n:]), library)
+    settled = 0
+    for partner in doubt.settled:
+        settled += partner >= 0
+    partners, chances = resolved(doubt, found, library)
+    return Pairing(partners, chances, log_odds + settled)
+
+
+@kernel(allocates=False)
+def _is_unknown(codes: Array, unknown: int) -> bool:
+    k = 0
+    while k < len(codes) and codes[k] == unknown:
+        k += 1
+    return k == len(codes)
+
+
+@kernel
+def profile_of(placed: Placed, rows: Ints, letters: int) -> Floats:
+    """The profile of some rows of one cluster."""
     codes, offsets, places, weights, confidence = placed
     ends, width = np.empty(len(rows), np.int64), 0
     for k in range(len(rows)):
@@ -265,38 +290,6 @@ def _weights(profile: Floats, layout: Floats, columns: Ints, costs: Costs) -> tu
         own[table.SHORT_CLOSE] = (max(there - here, 0.0) + NOVEL * there) / (gapped + NOVEL)
         own[table.LONG_MORE], own[table.LONG_CLOSE] = 1 - there * (1 - costs.long_more), there
     return shares, weights
-
-
-@kernel
-def joined(a: Floats, b: Floats, pairing: Pairing, share: float) -> tuple[Floats, Array, Array]:
-    """The profile of both, in which a has a `share` of the weight, and where their columns go."""
-    ours, theirs = np.empty(len(a), np.int32), np.empty(len(b), np.int32)
-    width = j = 0
-    for i in range(len(a) + 1):
-        partner = pairing.partners[i] if i < len(a) else len(b)
-        while j < partner:
-            theirs[j], j, width = width, j + 1, width + 1
-        if i < len(a):
-            if partner >= 0:
-                theirs[j], j = width, j + 1
-            ours[i], width = width, width + 1
-    both = np.zeros((width, a.shape[1]))
-    for profile, columns, weight in (a, ours, share), (b, theirs, 1 - share):
-        for i in range(len(profile)):
-            for field in range(a.shape[1] + DEPTH):
-                both[columns[i], field] += weight * profile[i, field]
-            both[columns[i], DEPTH] += profile[i, DEPTH]
-            both[columns[i], SURE] += profile[i, SURE]
-    for i in range(len(a)):
-        pairs = a[i, DEPTH] * (both[ours[i], DEPTH] - a[i, DEPTH])
-        both[ours[i], SURE] += pairing.chances[i] * pairs
-    return both, ours, theirs
-
-
-def confidence_of(profile: Floats) -> Floats:
-    """The mean probability of each column's pairs; 0 for a column without one."""
-    pairs = profile[:, DEPTH] * (profile[:, DEPTH] - 1) / 2
-    return np.asarray(np.minimum(profile[:, SURE] / np.maximum(pairs, 1), 1))
 
 
 def evenly_placed(family: Family, columns: Array, count: int = 0) -> Placed:

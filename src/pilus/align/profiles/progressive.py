@@ -8,49 +8,30 @@ from __future__ import annotations
 
 import copy
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from pilus.align.data.columns import packed, stacked
 from pilus.align.data.family import Family
-from pilus.align.pairs.words import words_of
+from pilus.align.pairs.words import SHARED_RESIDUES, words_of
 from pilus.align.profiles import grouping
-from pilus.align.profiles.profile import BEGINS, Aligner, Placed, confidence_of, consensus, joined
+from pilus.align.profiles.joining import Clusters, Joined, join, move, sketch_clusters
+from pilus.align.profiles.profile import Placed, Prepared, aligner_of, pair_up, prepared
 from pilus.align.profiles.rough import laid_out
 from pilus.engine.protocols import Memory, Work
 from pilus.engine.tasks import Tasks
+from pilus.engine.workers.threads import side_by_side
 from pilus.numerics.arrays import Array, Floats, Ints
-from pilus.numerics.jit import clock, kernel
+from pilus.numerics.jit import clock
+from pilus.numerics.spans import spans
 
 TASK_COLUMNS = 200_000
-"""About how many columns one task joins."""
+"""About the most columns that one task joins."""
+TASKS, LEAST_COLUMNS = 48, 4000
+"""A round is cut into so many tasks, where each then has enough columns to be worth one."""
 SCORED_CELLS, SCORED_SHARE = 4e8, 0.2
 """The most cells, and clusters for each row, with which a round compares profiles for its tree."""
-BALANCE = 0.75
-"""In a join, each cluster weighs its number of rows to this power."""
-WIDEST, SPARSE = 1.5, 0.02
-"""A cluster that is so much wider than its longest row stops aligning columns as sparse as this."""
-
-
-class Joined(NamedTuple):
-    """A new cluster.
-
-    Attributes
-    ----------
-    rows, weights
-        Its rows, and their weights.
-    goals, firsts
-        Where the columns of the old clusters go, end to end; and where each row's cluster starts.
-    confidence
-        Of its columns.
-    """
-
-    rows: Ints
-    weights: Floats
-    goals: Array
-    firsts: Ints
-    confidence: Floats
 
 
 class Progressive:
@@ -61,7 +42,7 @@ class Progressive:
     """
 
     def __init__(self, family: Family) -> None:
-        self.family, self.aligner, self.words = family, Aligner(family), words_of(family)
+        self.family, self.aligner, self.words = family, aligner_of(family), words_of(family)
 
     def tasks(self, memory: Memory) -> Tasks:
         """The next half of a round."""
@@ -69,27 +50,30 @@ class Progressive:
         if "groups" not in memory:
             return self._group(placed, clusters, memory)
         members, sizes = memory["groups"]
-        groups = [[clusters[k] for k in group] for group in np.split(members, sizes.cumsum()[:-1])]
-        batches: list[list[list[Ints]]] = [[]]
-        room = self._most
-        for group in groups:
-            if len(group) > room:
-                batches, room = [*batches, []], self._most
-            batches[-1].append(group)
-            room -= len(group)
-        keep = partial(self._keep, placed, memory)
-        return Tasks(f"{len(clusters):,} clusters", partial(self._join_all, placed), batches, keep)
+        most = min(max(len(members) / TASKS, self._most * LEAST_COLUMNS / TASK_COLUMNS), self._most)
+        batches: list[list[Ints]] = []
+        room = start = 0
+        for size in sizes.tolist():
+            if size > room:
+                batches.append([])
+                room = most
+            batches[-1].append(members[start : start + size])
+            room, start = room - size, start + size
+        return Tasks(
+            "joining clusters", partial(self._join_all, placed, clusters), batches,
+            partial(self._keep, placed, clusters, memory),
+        )  # fmt: skip
 
-    def placed(self, memory: Memory) -> tuple[Placed, list[Ints]]:
-        """The alignment so far, and the rows of each of its clusters."""
+    def placed(self, memory: Memory) -> tuple[Placed, Clusters]:
+        """The alignment so far, and its clusters."""
         family = self.family
         if "placed" not in memory:
             start = family.positions(), np.ones(len(family)), np.zeros(len(family.codes), "f4")
-            alone = list(np.arange(len(family))[:, None])
+            alone = Clusters(np.arange(len(family)), np.arange(len(family) + 1))
             return Placed(family.codes, family.offsets, *start), alone
         order = memory["cluster"].argsort(kind="stable")
-        clusters = np.split(order, np.flatnonzero(np.diff(memory["cluster"][order])) + 1)
-        return Placed(family.codes, family.offsets, *memory["placed"]), clusters
+        starts = np.flatnonzero(np.diff(memory["cluster"][order], prepend=-1, append=-1))
+        return Placed(family.codes, family.offsets, *memory["placed"]), Clusters(order, starts)
 
     def hurried(self, memory: Memory, answers: dict[int, Any], deadline: float) -> Memory:
         """Go on from a memory and its tasks' answers until a deadline, and then finish at once.
@@ -110,12 +94,12 @@ class Progressive:
         if "columns" in memory:
             return memory
         placed, clusters = self.placed(memory)
-        found = [self.consensus(placed, rows) for rows in clusters]
+        every = np.split(clusters.rows, clusters.starts[1:-1])
+        found = [self._consensus(placed, rows) for rows in every]
         sequences, places = [codes for codes, _ in found], np.empty_like(placed.places)
-        laid, width = laid_out(
-            sequences, self._sketches(sequences), self.words, self.aligner.scores
-        )
-        for rows, (_, columns), own in zip(clusters, found, laid, strict=True):
+        sketches = self._sketches(placed, clusters)
+        laid, width = laid_out(sequences, sketches, self.words, self.aligner.scores)
+        for rows, (_, columns), own in zip(every, found, laid, strict=True):
             residues = self.family.residues(rows)
             goals = np.full(placed.places[residues].max() + 2, -1)
             goals[columns] = own
@@ -126,112 +110,77 @@ class Progressive:
     def _most(self) -> int:
         return max(3, int(TASK_COLUMNS / self.family.lengths.mean()))
 
-    def _group(self, placed: Placed, clusters: list[Ints], memory: Memory) -> Tasks:
+    def _group(self, placed: Placed, clusters: Clusters, memory: Memory) -> Tasks:
         def keep(trees: list[list[Array]]) -> Work:
             groups = grouping.groups(trees, grouping.sizes_of(sketches), self._most)
+            groups.sort(key=len, reverse=True)  # so that no worker starts a large one last
             memory["groups"] = [np.concatenate(groups), np.array(list(map(len, groups)))]
             return Work(finished=False)
 
-        sketches = self._sketches([self.consensus(placed, rows)[0] for rows in clusters])
-        count, table = len(clusters), self.family.lengths.mean() ** 2
+        sketches = self._sketches(placed, clusters)
+        count, table = len(sketches), self.family.lengths.mean() ** 2
         few = 2 < count <= min(SCORED_SHARE * len(self.family), grouping.BUCKET)
         if few and count * grouping.CANDIDATES * table <= SCORED_CELLS:
             pairs = grouping.doubtful_pairs(self.words, sketches)
             if len(pairs):
-                batches = np.array_split(pairs, 1 + int(len(pairs) * table / 1e7))
+                profiles = side_by_side(partial(self._prepared, placed, clusters), range(count))
+                batches = [pairs[a:b] for a, b in spans(len(pairs), len(pairs) * table / 1e6)]
                 return Tasks(
-                    "guide tree", partial(self._similarities, placed, clusters), batches,
+                    "guide tree", partial(self._similarities, profiles), batches,
                     lambda found: keep([grouping.scored_tree(count, pairs, np.concatenate(found))]),
                 )  # fmt: skip
-        buckets = grouping.buckets(self.words, sketches, len(clusters))
+        buckets = sorted(grouping.buckets(self.words, sketches, count), key=len, reverse=True)
         return Tasks(
             "guide tree", partial(grouping.bucket_tree, self.words, sketches), buckets, keep
         )
 
-    def _similarities(
-        self, placed: Placed, clusters: list[Ints], pairs: Ints, memory: Memory
-    ) -> Floats:
-        """A task: for some pairs of clusters, the log odds for each column of the shorter."""
-        aligner = self.aligner
-        own = {k: aligner.prepared(aligner.profile(placed, clusters[k])) for k in np.unique(pairs)}
-        shorter = [max(min(len(own[a].codes), len(own[b].codes)), 1) for a, b in pairs]
-        return np.asarray(np.divide([own[a].pair_up(own[b]).log_odds for a, b in pairs], shorter))
+    def _prepared(self, placed: Placed, clusters: Clusters, k: int) -> Prepared:
+        return prepared(self.aligner.profile(placed, clusters(k)))
 
-    def consensus(self, placed: Placed, rows: Ints) -> tuple[Array, Ints]:
+    def _similarities(self, profiles: list[Prepared], pairs: Ints, memory: Memory) -> Floats:
+        """A task: for some pairs of clusters, the log odds for each column of the shorter."""
+        return np.array([
+            pair_up(a, b, self.aligner).log_odds / max(min(len(a.codes), len(b.codes)), 1)
+            for a, b in ((profiles[x], profiles[y]) for x, y in pairs.tolist())
+        ])  # fmt: skip
+
+    def _consensus(self, placed: Placed, rows: Ints) -> tuple[Array, Ints]:
         """A cluster's consensus sequence, and the column of each letter."""
         if len(rows) == 1:
             codes = placed.codes[self.family.span(rows[0])]
             return codes, np.arange(len(codes))
-        return consensus(self.aligner.profile(placed, rows))
+        return prepared(self.aligner.profile(placed, rows))[1:3]
 
-    def _sketches(self, sequences: list[Array]) -> Array:
-        return self.words.sketches(np.concatenate(sequences), np.cumsum([0, *map(len, sequences)]))
+    def _sketches(self, placed: Placed, clusters: Clusters) -> Array:
+        found = self.words.blank(len(clusters.starts) - 1)
+        some = partial(sketch_clusters, placed, clusters, self.aligner.letters, self.words, found)
+        side_by_side(some, spans(len(found), len(placed.codes) / SHARED_RESIDUES))
+        return found
 
-    def _join_all(self, placed: Placed, groups: list[list[Ints]], memory: Memory) -> list[Array]:
-        """A task: the fields of each group's `Joined` end to end, and then their lengths."""
-        found = [self._join(placed, clusters) for clusters in groups]
-        sizes = np.array([list(map(len, one)) for one in found])
-        return [*map(np.concatenate, zip(*found, strict=True)), sizes]
+    def _join_all(
+        self, placed: Placed, clusters: Clusters, groups: list[Ints], memory: Memory
+    ) -> list[Array]:
+        """A task: the groups' members, their sizes, and the fields of their `Joined` end to end."""
+        found = [join(placed, clusters, own, self.aligner, self.words)[0] for own in groups]
+        fields = map(np.concatenate, zip(*found, strict=True))
+        return [np.concatenate(groups), np.array(list(map(len, groups))), *fields]
 
-    def _join(self, placed: Placed, clusters: list[Ints]) -> Joined:
-        profiles = [self.aligner.profile(placed, rows) for rows in clusters]
-        order, joins = np.arange(2), np.array([[0, 1, 2]])
-        if len(clusters) > 2:
-            sketches = self._sketches([consensus(own)[0] for own in profiles])
-            order, joins = grouping.word_tree(self.words, sketches)[0]
-        clusters, profiles = [clusters[k] for k in order], [profiles[k] for k in order]
-        sizes, moves = list(map(len, clusters)), []
-        for start, middle, _ in joins.tolist():
-            a, b = profiles[start], profiles[middle]
-            share = 1 / (1 + (sizes[middle] / sizes[start]) ** BALANCE)
-            pairing = self.aligner.prepared(a).pair_up(self.aligner.prepared(b))
-            both, ours, theirs = joined(a, b, pairing, share)
-            profiles[start], profiles[middle] = both, both[:0].copy()
-            sizes[start] += sizes[middle]
-            moves.append((start, middle, ours, theirs, share))
-        rows = np.concatenate(clusters)
-        kept = _worth_keeping(profiles[0], self.family.lengths[rows].max())
-        # From the root down, each clade learns where its columns end up.
-        goals, shares = {0: np.where(kept, kept.cumsum() - 1, -1).astype(np.int32)}, {0: 1.0}
-        for start, middle, ours, theirs, share in reversed(moves):
-            goals[start], goals[middle] = goals[start][ours], goals[start][theirs]
-            shares[start], shares[middle] = shares[start] * share, shares[start] * (1 - share)
-        maps = [goals[k] for k in range(len(clusters))]
-        firsts = np.repeat(np.cumsum([0, *map(len, maps[:-1])]), list(map(len, clusters)))
-        weights = np.concatenate(
-            [placed.weights[own] * shares[k] for k, own in enumerate(clusters)]
-        )
-        return Joined(rows, weights, np.concatenate(maps), firsts, confidence_of(profiles[0])[kept])
-
-    def _keep(self, placed: Placed, memory: Memory, answers: list[list[Array]]) -> Work:
-        family = self.family
-        cluster = memory.setdefault("cluster", np.arange(len(family)))
-        for *fields, sizes in answers:
-            parts = (
-                np.split(*each) for each in zip(fields, sizes.cumsum(axis=0)[:-1].T, strict=True)
-            )
-            for new in map(Joined._make, zip(*parts, strict=True)):
-                _move(placed, new)
-                cluster[new.rows], confidence = new.rows[0], new.confidence
-        del memory["groups"]
-        memory["placed"] = list(placed[2:])
-        if (cluster != cluster[0]).any():
+    def _keep(
+        self, placed: Placed, clusters: Clusters, memory: Memory, answers: list[list[Array]]
+    ) -> Work:
+        side_by_side(lambda own: move(placed, clusters, own[0], Joined(*own[2:])), answers)
+        names = clusters.rows[clusters.starts[:-1]]
+        for members, sizes, *_ in answers:
+            names[members] = np.repeat(names[members[sizes.cumsum() - sizes]], sizes)
+        if (names != names[0]).any():
+            cluster = np.empty(len(self.family), np.int64)
+            cluster[clusters.rows] = np.repeat(names, np.diff(clusters.starts))
+            del memory["groups"]
+            memory.update(cluster=cluster, placed=list(placed[2:]))
             return Work(finished=False)
         memory.clear()
-        memory.update(finished(family, placed.places, confidence))
+        memory.update(finished(self.family, placed.places, Joined(*answers[0][2:]).by_column()))
         return Work()
-
-
-@kernel(allocates=False)
-def _move(placed: Placed, new: Joined) -> None:
-    _, offsets, places, weights, confidence = placed
-    for k in range(len(new.rows)):
-        row, first = new.rows[k], new.firsts[k]
-        weights[row] = new.weights[k]
-        for residue in range(np.uint64(offsets[row]), np.uint64(offsets[row + 1])):
-            if places[residue] >= 0:
-                places[residue] = column = new.goals[np.uint64(first + places[residue])]
-                confidence[residue] = new.confidence[np.uint64(max(column, 0))]
 
 
 def finished(family: Family, places: Array, confidence: Floats) -> Memory:
@@ -243,11 +192,3 @@ def finished(family: Family, places: Array, confidence: Floats) -> Memory:
     everywhere = np.zeros(goals[-1])
     everywhere[goals[:-1]] = confidence
     return {"columns": packed(columns), "confidence": everywhere, "original": goals[:-1]}
-
-
-def _worth_keeping(cluster: Floats, longest: int) -> Array:
-    most = int(WIDEST * longest)
-    if len(cluster) <= most:
-        return np.ones(len(cluster), np.bool_)
-    present = cluster[:, :BEGINS].sum(axis=1)
-    return np.asarray(present >= min(SPARSE, np.sort(present)[-most]))

@@ -7,7 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pilus.engine.workers.threads import side_by_side
 from pilus.numerics.arrays import Array, Floats
+from pilus.numerics.spans import spans
 from pilus.phylo.data.patterns import Partition, Patterns
 from pilus.phylo.likelihood.sweep import (
     EVERYTHING,
@@ -16,6 +18,7 @@ from pilus.phylo.likelihood.sweep import (
     Joins,
     Spectrum,
     Sums,
+    decays_of,
     sweep,
 )
 from pilus.phylo.likelihood.workspace import WIDTH
@@ -32,6 +35,8 @@ from pilus.phylo.models.parameters import (
 )
 from pilus.phylo.models.substitution import PAIRS, SubstitutionModel, gamma_rates
 
+SHARED_COST = 1.5e7
+"""A sweep of this cost, about a millisecond, is worth a thread."""
 _PROBE = 1e-5
 
 
@@ -108,17 +113,31 @@ class PartitionLikelihood:
     def score(self, row: Floats, joins: Joins, weights: Floats, wanted: int = VALUE) -> Scored:
         """Sweep the tree. Under +ASC all is conditional on a site's being variable (Lewis 2001)."""
         model, count = self.spectrum(row), self.observed
-        rates, width = len(model.rates), self.blocks * WIDTH
-        sums = Sums(*map(np.zeros, (width, width, rates * self.states**2, rates, self.states)))
-        value = sweep(self._codes[:count], weights, joins, model, wanted, sums)
+        rates, width, along = len(model.rates), self.blocks * WIDTH, decays_of(joins, model, wanted)
+        stretches = spans(count, self.cost(row) * (1 if wanted else 0.3) / SHARED_COST)
+        logs, site_rates = np.zeros(width), np.zeros(width)
+
+        def some(span: tuple[int, int]) -> tuple[float, Sums]:
+            own, gradients = (
+                slice(span[0] * WIDTH, None),
+                (rates * self.states**2, rates, self.states),
+            )
+            sums = Sums(logs[own], site_rates[own], *map(np.zeros, gradients))
+            return sweep(self._codes[slice(*span)], weights[own], joins, model, along, sums), sums
+
+        (value, sums), *others = side_by_side(some, stretches)
+        for part, more in others:
+            value += part
+            for total, own in zip(sums[2:], more[2:], strict=True):
+                total += own
         if self.ascertained:
             more = sums._replace(logs=np.zeros(width), site_rates=np.zeros(width))
-            sweep(self._codes[count:], weights, joins, model, VALUE, more)
+            sweep(self._codes[count:], weights, joins, model, (along[0], along[1][:0]), more)
             unseen = np.exp(more.logs[: self.states])
             seen, pull = max(1.0 - unseen.sum(), 1e-15), np.zeros(width)
             pull[: self.states] = self.sites * unseen / seen
             if wanted:
-                sweep(self._codes[count:], pull, joins, model, wanted, more)
+                sweep(self._codes[count:], pull, joins, model, along, more)
             value -= self.sites * math.log(seen)
             sums.logs[:] -= math.log(seen)
         return Scored(value, sums, model)

@@ -117,7 +117,7 @@ def joins_of(links: Array, lengths: Floats, present: Flags) -> Joins:
 
 
 @kernel
-def _decays(joins: Joins, model: Spectrum, wanted: int) -> tuple[Floats, Floats]:
+def decays_of(joins: Joins, model: Spectrum, wanted: int) -> tuple[Floats, Floats]:
     """For each branch and rate, exp(eigenvalue * time) - 1, and the matrix of its divided
     differences, through which a change of the rate matrix reaches the transition matrix."""
     states, values = len(model.values), model.values
@@ -252,12 +252,16 @@ def _descend(
 
 @kernel
 def sweep(
-    codes: Array, weights: Floats, joins: Joins, model: Spectrum, wanted: int, sums: Sums
-) -> float:
-    """The log-likelihood. `codes` are (blocks, tips + 1, WIDTH), with the shared states last."""
+    codes: Array, weights: Floats, joins: Joins, model: Spectrum, along: tuple[Floats, Floats],
+    sums: Sums,
+) -> float:  # fmt: skip
+    """The log-likelihood, with as much of the gradient as `along`, from `decays_of`, was made for.
+
+    `codes` are (blocks, tips + 1, WIDTH), with the shared states last.
+    """
     states, rates, tips = len(model.values), len(model.rates), codes.shape[1] - 1
-    one, _, first, size = _layout(model)
-    decays, slopes = _decays(joins, model, wanted)
+    (one, _, first, size), (decays, slopes) = _layout(model), along
+    wanted = len(slopes) > 0
     slots, depth = np.empty(len(joins.children), np.int64), 0
     for join in range(len(slots)):  # for the value alone, a join takes its children's place
         depth += 1 - (joins.children[join, 0] >= tips) - (joins.children[join, 1] >= tips)

@@ -46,7 +46,7 @@ FIRST_CLIMB = Climb(margin=40.0)
 
 
 class Challenger(IntEnum):
-    """The kinds of challenger, which a dish takes in turn."""
+    """The kinds of challenger, in turn. All dishes keep step, so their workers finish together."""
 
     PARSIMONY = 0
     SHAKEN = 1
@@ -144,7 +144,7 @@ def _is(kind: Challenger) -> Callable[[Dish], bool]:
 
 
 def _next_challenger(dish: Dish) -> None:
-    dish.memory["turn"] = dish.memory.get("turn", dish.index) + 1
+    dish.memory["turn"] = dish.memory.get("turn", 0) + 1
     set_trial(dish, resident(dish))
     dish.count("challengers", 1)
 

@@ -11,6 +11,7 @@ import numpy as np
 from pilus.engine.protocols import Memory
 from pilus.engine.tasks import Tasks
 from pilus.numerics.arrays import Floats
+from pilus.numerics.spans import spans
 from pilus.phylo.data.taxa import Branch
 from pilus.phylo.data.topology import Tree
 from pilus.phylo.likelihood.fitness import Likelihood
@@ -19,7 +20,8 @@ from pilus.phylo.support.samples import Samples
 from pilus.phylo.support.splits import inner_branches
 
 RESAMPLINGS, PASSES = 1000, 4
-TASK_BRANCHES = 64
+LEAST_BRANCHES, TASK_BRANCHES, TASKS = 16, 64, 32
+"""The fewest and the most branches of a task, and the tasks that are wanted."""
 SLACK = 0.05
 """By how much a branch's lead must beat a resampled one, so that a tie is no support."""
 
@@ -33,16 +35,17 @@ def sh_alrt(
     leads that arise by chance when the sites' centred log-likelihoods are resampled.
     """
     branches = [branch for branch, _ in inner_branches(likelihood.patterns, *tree[:2])]
-    groups = [branches[k : k + TASK_BRANCHES] for k in range(0, len(branches), TASK_BRANCHES)]
+    samples = Samples(likelihood, seed, RESAMPLINGS)
+    size = max(len(branches) // TASKS, LEAST_BRANCHES) if samples.all_kept else TASK_BRANCHES
+    count = -(-len(branches) // min(size, TASK_BRANCHES))
+    groups = [branches[a:b] for a, b in spans(len(branches), count, count) if b]
 
     def then(wins: list[list[float]]) -> None:
         shares = (100 * count / RESAMPLINGS for group in wins for count in group)
         keep(dict(zip(branches, shares, strict=True)))
 
     key = hashlib.sha256(b"".join(part.tobytes() for part in tree)).hexdigest()
-    return Tasks(
-        "SH-aLRT", partial(_test, Samples(likelihood, seed, RESAMPLINGS), tree), groups, then, key
-    )
+    return Tasks("SH-aLRT", partial(_test, samples, tree), groups, then, f"{key}/{count}")
 
 
 def next_gains(likelihood: Likelihood, tree: Tree, branches: list[Branch], passes: int) -> Floats:

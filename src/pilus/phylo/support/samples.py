@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from pilus.engine.workers.threads import side_by_side
 from pilus.numerics.arrays import Floats
 from pilus.numerics.streams import new_stream
 from pilus.phylo.likelihood.fitness import Likelihood
@@ -32,9 +33,13 @@ class Samples:
 
     def totals(self, values: Floats) -> Floats:
         """The sum of each row of the columns' values in each sample: (rows, samples)."""
-        return np.hstack(
-            [totals(values, self._chunk(first)) for first in range(0, self.count, CHUNK)]
-        )
+        firsts = range(0, self.count, CHUNK)
+        return np.hstack(side_by_side(lambda first: totals(values, self._chunk(first)), firsts))
+
+    @property
+    def all_kept(self) -> bool:
+        """Whether each sample is drawn only once."""
+        return self.count * len(self.likelihood.patterns.weights) <= MOST_KEPT
 
     def _chunk(self, first: int) -> Floats:
         if (chunk := self._kept.get(first)) is None:
