@@ -31,12 +31,11 @@ from scipy import optimize, stats
 
 from pilus.align import refine, score
 from pilus.align.data.family import columns_of, load
-from pilus.align.examples import simulate, unaligned, warm_up
+from pilus.align.examples import drifted, simulate, unaligned, warm_up
 from pilus.align.pairs import model
 from pilus.align.pairs.anchors import whole
 from pilus.align.pairs.pairhmm import Residues, new_scratch, posteriors
 from pilus.formats.alignments import read_alignment, read_sequences
-from pilus.numerics.alphabets import AMINO_ACIDS
 
 FOLDER = tempfile.TemporaryDirectory()
 SCRATCH = Path(FOLDER.name)
@@ -185,24 +184,11 @@ def many():
         beside(f"branch {branch}", simulate(10_000, 300, 22, branch=branch), "famsa")
 
 
-def drifted(count, length, letters):
-    """Unaligned relatives, made quickly: 3% change and one short stretch moves on each branch."""
-    rng = np.random.default_rng(count)
-    letters = np.frombuffer(letters.encode(), np.uint8)
-    rows = [rng.choice(letters, length)]
-    while len(rows) < count:
-        parent = rows.pop(rng.integers(len(rows)))
-        for cut, at in rng.integers(length - 2, size=(2, 2)):
-            child = np.where(rng.random(length) < 0.03, rng.choice(letters, length), parent)
-            rows.append(np.insert(np.delete(child, [cut, cut + 1]), at, rng.choice(letters, 2)))
-    return {f"seq{k}": row.tobytes().decode() for k, row in enumerate(rows)}
-
-
 def scale():
     header("sequences x residues", "CPU s", "MB")
-    shapes = [(count, 300, AMINO_ACIDS) for count in (1000, 10_000, 100_000)]
-    for count, length, letters in shapes + [(30, n, "ACGT") for n in (3000, 30_000, 300_000)]:
-        run = command(written("scale.fa", drifted(count, length, letters)))[1]
+    shapes = [(count, 300, True) for count in (1000, 10_000, 100_000)]
+    for count, length, protein in shapes + [(30, n, False) for n in (3000, 30_000, 300_000)]:
+        run = command(written("scale.fa", drifted(count, length, protein)))[1]
         row(f"{count:,} x {length:,}", run.cpu, run.megabytes)
 
 

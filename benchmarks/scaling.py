@@ -52,19 +52,45 @@ def gp(folder):
     return ["gp", "fit", folder / "table.csv", "--target", "y"]
 
 
-def phylo(folder):
-    from pilus.phylo.examples import simulate, write_alignment
+def written(folder, rows):
+    (folder / "in.fa").write_text("".join(f">{name}\n{x}\n" for name, x in rows.items()))
+    return folder / "in.fa"
 
-    write_alignment(folder / "taxa.fa", simulate(100, 2000, seed=1)[0])
-    return ["phylo", folder / "taxa.fa"]
+
+def phylo(folder):
+    from pilus.phylo.examples import simulate
+
+    return ["phylo", written(folder, simulate(150, 3000, seed=1)[0])]
+
+
+def phylo_long(folder):
+    from pilus.phylo.examples import simulate
+
+    return ["phylo", written(folder, simulate(16, 100_000, seed=3, length=0.08)[0])]
+
+
+def phylo_outbreak(folder):
+    from pilus.phylo.examples import outbreak
+
+    return ["phylo", written(folder, outbreak(1000, 30_000, seed=11)[0])]
 
 
 def align(folder):
+    from pilus.align.examples import drifted
+
+    return ["align", written(folder, drifted(30_000, 300))]
+
+
+def align_search(folder):
     from pilus.align.examples import simulate, unaligned
 
-    rows = unaligned(simulate(200, 400))
-    (folder / "family.fa").write_text("".join(f">{name}\n{x}\n" for name, x in rows.items()))
-    return ["align", folder / "family.fa"]
+    return ["align", written(folder, unaligned(simulate(300, 400, branch=0.2)))]
+
+
+def align_long(folder):
+    from pilus.align.examples import drifted
+
+    return ["align", written(folder, drifted(60, 200_000, protein=False))]
 
 
 def tsp(folder):
@@ -74,6 +100,7 @@ def tsp(folder):
 
 
 INPUTS = {make.__name__: make for make in (motif, gp, phylo, align, tsp)}
+INPUTS |= {make.__name__: make for make in (phylo_long, phylo_outbreak, align_search, align_long)}
 
 
 def command(arguments, workers, out):

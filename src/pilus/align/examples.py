@@ -52,6 +52,19 @@ def simulate(
     return {f"seq{k}": row.tobytes().decode() for k, row in enumerate(grid, 1)}
 
 
+def drifted(count: int, length: int, protein: bool = True) -> dict[str, str]:
+    """Unaligned relatives, made quickly: 3% change and one short stretch moves on each branch."""
+    rng = np.random.default_rng(count)
+    letters = np.frombuffer((AMINO_ACIDS if protein else BASES).encode(), np.uint8)
+    rows = [rng.choice(letters, length)]
+    while len(rows) < count:
+        parent = rows.pop(rng.integers(len(rows)))
+        for cut, at in rng.integers(length - 2, size=(2, 2)):
+            child = np.where(rng.random(length) < 0.03, rng.choice(letters, length), parent)
+            rows.append(np.insert(np.delete(child, [cut, cut + 1]), at, rng.choice(letters, 2)))
+    return {f"seq{k}": row.tobytes().decode() for k, row in enumerate(rows)}
+
+
 def unaligned(rows: dict[str, str]) -> dict[str, str]:
     """The rows without their gaps."""
     return {name: row.replace("-", "") for name, row in rows.items()}

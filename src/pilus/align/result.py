@@ -204,7 +204,7 @@ class AlignResult(Result):
         rest = np.linspace(_FIRST_ROWS, count - 1, max(most - _FIRST_ROWS, 0)).astype(np.int64)
         chosen = range(count) if count <= most else [*range(_FIRST_ROWS), *rest]
         names = [self.family.rows.names[k] for k in chosen]
-        data = {"names": names, "rows": [self.best[name] for name in names]}
+        data: Record = {"names": names, "rows": [self.best[name] for name in names]}
         data["confidence"] = self.confidence.round(3)
         if len(self.family.given) and count <= most:
             moved = np.repeat(self._moved(), self.family.unit)[self.family.text != ord("-")]

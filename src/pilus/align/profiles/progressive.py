@@ -52,7 +52,7 @@ class Progressive:
         members, sizes = memory["groups"]
         most = min(max(len(members) / TASKS, self._most * LEAST_COLUMNS / TASK_COLUMNS), self._most)
         batches: list[list[Ints]] = []
-        room = start = 0
+        room, start = 0.0, 0
         for size in sizes.tolist():
             if size > room:
                 batches.append([])
