@@ -14,6 +14,7 @@ from common import DATA, timed
 
 import numpy as np
 import sympy
+from gp_compound import COMPOUND, FRESH
 from gp_sciences import FEYNMAN_UNITS, OTHER_UNITS, SCIENCES
 
 from pilus import gp
@@ -22,8 +23,8 @@ from pilus.gp.examples import warm_up
 
 def laws(which):
     """Each law's name, formula and the ranges of its inputs."""
-    if which == "sciences":
-        return SCIENCES
+    if which in (written := {"sciences": SCIENCES, "compound": COMPOUND, "fresh": FRESH}):
+        return written[which]
     with open(DATA / "gp" / "feynman.csv", encoding="utf-8-sig") as file:
         rows = [row for row in csv.reader(file) if row[0]][1:]
     found = []

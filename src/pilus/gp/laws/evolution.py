@@ -13,6 +13,7 @@ from pilus.engine.protocols import Memory
 from pilus.gp.laws.moves import Breeder, release
 from pilus.gp.laws.nodes import KIND, PARENT, Node, tree_of
 from pilus.gp.laws.problem import Law, Problem, Sample
+from pilus.gp.laws.shapes import Shaper, shapes_of
 
 SIZE = 120
 LITTER = 4
@@ -83,16 +84,24 @@ class Colony:
         uses = np.array(self.memory["uses"] or [0], float)
         children: list[Law] = []
         helped, record = 0, min(map(sample.score, members))
+        shapes = shapes_of(grammar.functions)
+        shaping = self.memory["age"] % 3 == 1 and not self.memory["close"]
+        waiting = random.sample(shapes, len(shapes)) * 2 if shaping else []
         for litter in range(litters + len(gifts)):
-            price = random.choice(_PRICES.tolist()) * (16 if self.memory["close"] else 1)
+            prices = _PRICES[: 3 if waiting else None].tolist()
+            price = random.choice(prices) * (16 if self.memory["close"] else 1)
             merit = errors * min(price, sample.count) + costs
             ranks = merit.argsort(kind="stable").argsort()
             chosen = int(((ranks + 2) * (uses + 1)).argmin())
             uses[chosen] += 1
             parent, given = members[chosen], litter >= litters
             mate = gifts[litter - litters] if given else tree_of(random.choice(members).table)
-            breeder = Breeder(parent, sample, random)
-            trees = [breeder.child(mate, given) for _ in range(LITTER)]
+            if waiting and not given:
+                shaper = Shaper(parent, sample, random)
+                trees, waiting = list(map(shaper.child, waiting[:LITTER])), waiting[LITTER:]
+            else:
+                breeder = Breeder(parent, sample, random)
+                trees = [breeder.child(mate, given) for _ in range(LITTER)]
             trees += [release(mate.copy(), grammar.positive, random.random() < 0.5)] * given
             born = []
             for tree in filter(None, trees):
@@ -116,6 +125,12 @@ class Colony:
         self._admit([law for law in children if law.cost <= cap or sample.is_exact(law)])
         self._move_on(random)
         return helped
+
+    def adopt(self, trees: Sequence[Node]) -> None:
+        """Fit laws from elsewhere, and let them in whatever they cost."""
+        sample = self.sample
+        fits = (sample.fit(tree, noise) for tree in trees for noise in range(len(sample.rows)))
+        self._admit([law for law in fits if law])
 
     def _move_on(self, random: Random) -> None:
         """Look closer once only noise is left; begin a new round once this one is spent."""

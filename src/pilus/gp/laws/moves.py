@@ -80,7 +80,7 @@ class Breeder(Parent):
     def add_bracket(self) -> bool:
         """Multiply a term by (1 + piece) ** p, or by exp(piece)."""
         site, random = self._site(), self.random
-        piece, coefficient, values = self._pick(site, random.random() < 0.1)
+        piece, coefficient, values = self._pick(site, self._wavy(site))
         self._loosen(piece, site, 0.6)
         if EXP in self.grammar.functions and random.random() < 0.2:
             piece.value = math.copysign(

@@ -51,6 +51,7 @@ class Parent:
         backward(table, self.rows, self.work)
         self.slopes = self.work.slopes[table[:, STATE] == FREE]
         self.screened: dict[tuple[int, bool], tuple[list[int], Floats]] = {}
+        self.merits: dict[tuple[int, bool], float] = {}
         self.mate: Node | None = None
         self._begin()
         self.favourite = random.choice(self.terms).row if self.terms and not whole else 1
@@ -77,6 +78,23 @@ class Parent:
 
     def _pick(self, site: Node, wavy: bool = False) -> tuple[Node, float, Floats]:
         """An entry of the library that would help at a site: its term, coefficient and values."""
+        library = self._screened(site, wavy)
+        best, coefficients = self.screened[site.row, wavy]
+        k = best[int(len(best) ** self.random.random() ** 1.5) - 1]
+        values = library.values[k].astype(float) * library.peaks[k]
+        return library.terms[k].copy(), float(coefficients[k]), values
+
+    def _wavy(self, site: Node) -> bool:
+        """Whether to take a wave at a site, and not a product: mostly, if one would help more."""
+        if self.random.random() < 0.5 or not self.sample.waves.terms:
+            return False
+        for wavy in False, True:
+            self._screened(site, wavy)
+        better = self.merits[site.row, True] > self.merits[site.row, False]
+        return better or self.random.random() < 0.1
+
+    def _screened(self, site: Node, wavy: bool) -> Library:
+        """The library for a site, whose best entries are then in `screened`."""
         library: Library = self.sample.waves if wavy else self.sample.ratios
         if not wavy and site.kind in (SUM, ARGUMENT):
             library = self.sample.powers
@@ -96,10 +114,8 @@ class Parent:
                 merit[[not used <= {*allowed} for used in library.columns]] = -np.inf
             order = np.argsort(-merit, kind="stable")[:24]
             self.screened[site.row, wavy] = order[merit[order] > -np.inf].tolist(), coefficients
-        best, coefficients = self.screened[site.row, wavy]
-        k = best[int(len(best) ** self.random.random() ** 1.5) - 1]
-        values = library.values[k].astype(float) * library.peaks[k]
-        return library.terms[k].copy(), float(coefficients[k]), values
+            self.merits[site.row, wavy] = float(merit.max(initial=-np.inf))
+        return library
 
     def _piece(self, site: Node) -> tuple[Node, Floats]:
         """A product for the inside of a function: screened, random, or an inner term."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from random import Random
@@ -14,7 +15,9 @@ from pilus.engine.population import Population
 from pilus.engine.protocols import Transfer, Work
 from pilus.gp.laws.evolution import LITTER, Colony
 from pilus.gp.laws.nodes import FREE, KIND, PARENT, SOURCE, STATE, VALUE, Node, tree_of
+from pilus.gp.laws.parts import Parts
 from pilus.gp.laws.problem import MAX_NODES, RELATIVE, Law, Problem, Sample
+from pilus.gp.laws.separation import separate
 from pilus.numerics.arrays import Array, Floats, Stream
 from pilus.numerics.streams import bits
 
@@ -30,6 +33,9 @@ _FIRST_TRY, _EFFORT, _SELDOM = 14, 240, 16
 otherwise one in so many."""
 _CLOSE = 0.03
 """A law is promising if its error is below this share of the target's spread."""
+_SHORT_LAW = 45.0
+_ONE_AT_A_TIME = threading.Lock()
+"""Breeding laws is mostly Python, and two threads that do it at once only hinder each other."""
 
 
 def packed(table: Floats, room: int) -> Array:
@@ -80,15 +86,26 @@ class Laws:
 
     def __call__(self, dish: Dish) -> Work:
         """The step: one generation of the dish's laws."""
+        with _ONE_AT_A_TIME:
+            return self._generation(dish)
+
+    def _generation(self, dish: Dish) -> Work:
         colony, gifts = self.colony(dish), dish.memory.get("gifts", [])
         evaluations = LITTER * (LITTERS + len(gifts)) if dish.generation else LITTER
         if dish.generation % _SELDOM and not self._promising(dish):
             return Work()
         if evaluations > dish.allowance:
             return Work(finished=False, starved=True)
+        apart = self._worth_separating(dish) and not gifts
+        if apart and not _tested(dish, colony.problem):
+            return Work(finished=False)
         random = Random(int(bits(dish.stream)))
+        if apart and not dish.cache["form"]:
+            colony.memory["separated"] = True
         if not dish.generation:
             colony.found(self.starts, random)
+        elif apart and dish.cache["form"]:
+            Parts(colony, dish.cache["form"]).breed(LITTERS, random)
         else:
             helped = colony.breed(LITTERS, random, [tree_of(table) for table in gifts])
             if dish.memory.pop("gifts", None):
@@ -96,6 +113,18 @@ class Laws:
                 dish.count("gifts kept", helped)
         self._publish(dish)
         return Work(evaluations)
+
+    def _worth_separating(self, dish: Dish) -> bool:
+        """Whether this generation goes to the law's parts. Most of a problem's first dish's do,
+        if the first try has left more than a short law and noise."""
+        colony = self.colony(dish)
+        due = dish.generation >= _FIRST_TRY and dish.generation % 4 != 3
+        if not due or dish.index >= len(self.problems) or colony.memory.get("separated"):
+            return False
+        best, many = colony.best, colony.problem.many
+        if best is None or many.is_exact(best):
+            return False
+        return best.cost > _SHORT_LAW or not many.looks_like_noise(best)
 
     def _publish(self, dish: Dish) -> None:
         """Offer the best law to the archive. Its fitness is its error, raised for its cost."""
@@ -120,6 +149,8 @@ class Laws:
     def _promising(self, dish: Dish) -> bool:
         colony = self.colony(dish)
         if self.rival is None or dish.generation <= _FIRST_TRY or not (best := colony.best):
+            return True
+        if self._worth_separating(dish):
             return True
         close = best.error < math.log(_CLOSE * colony.problem.many.spread + 1e-300)
         # A rough law may lead by its relative noise alone, which sums do not try.
@@ -166,3 +197,15 @@ class Laws:
         fitted = (best.table[:, STATE] == FREE).sum()
         waited = idle >= min(best.cost + 10 + 30 * max(fitted - 1, 0), PATIENCE)
         return waited and all(self._leads(d, best) for d in team) and many.looks_like_noise(best)
+
+
+@np.errstate(all="ignore")
+def _tested(dish: Dish, problem: Problem) -> bool:
+    """Do a stretch of the tests of symmetry and separability, and say whether they are done."""
+    if "form" not in dish.cache:
+        tests = separate(problem.many.observed, problem.grammar)
+        try:
+            next(dish.cache.setdefault("tests", tests))
+        except StopIteration as end:
+            dish.cache["form"] = end.value
+    return "form" in dish.cache
