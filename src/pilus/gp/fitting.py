@@ -14,6 +14,7 @@ from pilus.api.run import run_plan
 from pilus.engine.protocols import Search
 from pilus.engine.runner import Timing
 from pilus.engine.storage.describe import Settings
+from pilus.engine.workers.threads import on_threads
 from pilus.errors import InputError
 from pilus.gp.constants import Constant, constants_of
 from pilus.gp.data.columns import lag_name
@@ -58,7 +59,7 @@ def fit(options: FitOptions) -> GPResult:
     if datasets[1:] or options.groups:
         values |= {"groups": options.groups, "more": {d.target: d.fitted.y for d in datasets[1:]}}
     stops = dataclasses.replace(method.stops, patience=None) if "more" in values else method.stops
-    with threadpool_limits(1):
+    with threadpool_limits(1), on_threads(options.workers):
         search = _search(method, datasets, options)
         search = dataclasses.replace(search, steps=[watch, *search.steps])
         result = run_plan(search, Settings.of(values), options, stops, Timing(began))

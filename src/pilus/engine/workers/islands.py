@@ -15,6 +15,7 @@ from pilus.engine.loop import IDLE_LIMIT, Loop, Report, report, steps_of
 from pilus.engine.protocols import Search, Step
 from pilus.engine.workers import batches
 from pilus.engine.workers.pool import LOST, POLL_SECONDS, Job
+from pilus.engine.workers.threads import Threads
 from pilus.errors import FitnessError
 
 STRETCH_SECONDS = 4.0
@@ -68,6 +69,7 @@ class Islands:
         loop, state = self._loop, self._loop.state
         evaluation_id, seconds = (state.seed, state.search), 0.0
         halt = [False]
+        team = Threads(threads, self._shared.pool.slots + 1)  # this thread only waits
 
         def halted() -> bool:
             return halt[0] or loop.reason is not None
@@ -76,7 +78,8 @@ class Islands:
             others = state.evaluations - sum(dish.evaluations for dish in dishes)
             halt[0] = False
             futures = [
-                threads.submit(_grow, dish, loop.steps, evaluation_id, halted) for dish in dishes
+                threads.submit(team.member, _grow, dish, loop.steps, evaluation_id, halted)
+                for dish in dishes
             ]
             try:
                 while not halt[0]:

@@ -57,6 +57,16 @@ class Threads:
             self._await(started)
         return answers
 
+    def member(self, function: Callable[..., Answer], *arguments: Any) -> Answer:
+        """Call a function in a thread of the pool. The idle ones help its `side_by_side`."""
+        token = lent.set(self)
+        self._release(-1)
+        try:
+            return function(*arguments)
+        finally:
+            self._release(1)
+            lent.reset(token)
+
     def _hire(self, wanted: int) -> int:
         with self._lock:
             count = max(min(wanted, self._idle), 0)

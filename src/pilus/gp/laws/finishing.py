@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from pilus.gp.data.ranges import FAR, widened
 from pilus.gp.formula.formula import Formula
 from pilus.gp.laws.moves import release
 from pilus.gp.laws.nodes import (
@@ -129,7 +130,7 @@ def is_steady(formula: Formula, x: Floats, y: Floats) -> bool:
     """Whether it stays defined and near the target's range on rows like these.
 
     The probes lie between pairs of rows and a little beyond them, with an input or two taken from
-    elsewhere in its range.
+    elsewhere in its range. With one input at an end of the far box, it need only be defined.
     """
     rng = np.random.default_rng(0)
     a, b = x[rng.integers(len(x), size=(2, _PROBES))]
@@ -138,6 +139,10 @@ def is_steady(formula: Formula, x: Floats, y: Floats) -> bool:
     mixed = rng.random(probes.shape) < 0.5 / x.shape[1]
     probes[mixed] = rng.uniform(low - (high - low) / 10, high + (high - low) / 10, a.shape)[mixed]
     probes = np.clip(probes, np.where(low >= 0, 0.7 * low, -np.inf), None)
+    columns = rng.choice(formula.used or [0], _PROBES)
+    a[np.arange(_PROBES), columns] = widened(low, high)[columns, rng.integers(FAR, 4, _PROBES)]
+    if np.isnan(formula(a)).any():
+        return False
     return bool((np.abs(formula(probes) - (y.max() + y.min()) / 2) <= 2 * np.ptp(y)).all())
 
 

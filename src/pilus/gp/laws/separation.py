@@ -176,7 +176,9 @@ def _symmetries(surface: Surface) -> list[_Symmetry]:
             (ratio, outside), misfit = _regressed(scaled[:, a], scaled[:, b], level)
             rest = _regressed(scaled[:, a], level)[1]
             found.append(_Symmetry(misfit / (rest + 1e-300), a, b, 0, ratio, outside))
-    found = sorted(each for each in found if each.misfit < _MISFIT and (each.a == each.b or each.ratio))
+    found = sorted(
+        each for each in found if each.misfit < _MISFIT and (each.a == each.b or each.ratio)
+    )
     return found[:_TRIED]
 
 
@@ -208,7 +210,9 @@ def _reduced(table: _Table, symmetry: _Symmetry) -> _Table:
         variables[b] = _substituted(applied(SUM, *inner), table.variables)
     elif a != b:
         x[:, b] *= x[:, a] ** ratio
-        variables[b] = _substituted(applied(SUM, term(1, power(b), power(a, ratio))), table.variables)
+        variables[b] = _substituted(
+            applied(SUM, term(1, power(b), power(a, ratio))), table.variables
+        )
     del variables[a]
     scale = table.x[:, a] ** outside
     return _Table(np.delete(x, a, axis=1), variables, table.y / scale, table.weights)
@@ -228,7 +232,9 @@ def _halves(
             side = np.isin(np.arange(count), chosen)
             a, b = surface(np.where(side, x, middle)), surface(np.where(side, middle, x))
             for product, whole in (True, a * b / anchor), (False, a + b - anchor):
-                tried.append((usual_error(np.arcsinh(whole / surface.knee) - aims), product, chosen))
+                tried.append(
+                    (usual_error(np.arcsinh(whole / surface.knee) - aims), product, chosen)
+                )
         yield
     error, product, chosen = min(tried)
     if not (error < 2.5 * surface.error + 1e-6 and anchor):

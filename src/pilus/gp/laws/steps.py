@@ -30,7 +30,7 @@ LONG_LAW = 70.0
 """Few laws of nature cost more to describe."""
 _FIRST_TRY, _EFFORT, _SELDOM = 14, 240, 16
 """Laws get every generation at first, and until their effort is spent while they are promising;
-otherwise one in so many."""
+otherwise one in so many, and later fewer still."""
 _CLOSE = 0.03
 """A law is promising if its error is below this share of the target's spread."""
 _SHORT_LAW = 45.0
@@ -92,7 +92,8 @@ class Laws:
     def _generation(self, dish: Dish) -> Work:
         colony, gifts = self.colony(dish), dish.memory.get("gifts", [])
         evaluations = LITTER * (LITTERS + len(gifts)) if dish.generation else LITTER
-        if dish.generation % _SELDOM and not self._promising(dish):
+        seldom = _SELDOM if dish.generation < _EFFORT / 2 else 4 * _SELDOM
+        if dish.generation % seldom and not self._promising(dish):
             return Work()
         if evaluations > dish.allowance:
             return Work(finished=False, starved=True)

@@ -8,8 +8,7 @@ from __future__ import annotations
 
 import math
 
-import numpy as np
-
+from pilus.gp.data.ranges import FAR, NEAR
 from pilus.gp.interpreter.execution import (
     ADD,
     AQ,
@@ -49,14 +48,28 @@ def _square(low: float, high: float) -> tuple[float, float]:
 @kernel(allocates=False)
 def bound(tree: Array, start: int, end: int, box: Floats, known: Floats) -> bool:
     """Fill known[start:end] for the term tree[start:end], and say whether it is safe."""
+    edged = False
+    for i in range(start, end):
+        edged |= tree[i, SYMBOL] == DIV or tree[i, SYMBOL] == SQRT or tree[i, SYMBOL] == LOG
+    safe = True
+    for side in range(FAR if edged else NEAR, -1, NEAR - FAR):
+        safe = safe and _bound(tree, start, end, box, known, side)
+    return safe
+
+
+@kernel(allocates=False)
+def _bound(tree: Array, start: int, end: int, box: Floats, known: Floats, side: int) -> bool:
+    """The same for one of the two boxes. In the far one a term need only be defined."""
+    largest = _LARGEST if side == NEAR else 1e300
     for i in range(start, end):
         symbol, value = int(tree[i, SYMBOL]), float(tree[i, VALUE])
         span = 1.0
         if symbol == NUMBER:
             low, high, in_sum, factor, alone = value, value, 0.0, 0.0, 1.0
         elif symbol >= INPUT:
-            low, high = _product(box[symbol - INPUT, 0], box[symbol - INPUT, 1], value, value)
-            centred = 2 * (symbol - INPUT) < len(box)
+            k = symbol - INPUT
+            low, high = _product(box[k, side], box[k, side + 1], value, value)
+            centred = 2 * k < len(box)
             in_sum, factor, alone = 3.0, 3.0 if centred else 1.0, 5.0 if centred else 3.0
         else:
             b = i - 1
@@ -84,7 +97,7 @@ def bound(tree: Array, start: int, end: int, box: Floats, known: Floats) -> bool
                 low, high = _square(low, high)
                 factor += 2 + 2 * compound
             elif symbol in (SQRT, LOG):
-                if low < 0 or (symbol == LOG and low < 1 / _LARGEST):
+                if low < 0 or (symbol == LOG and low < 1 / largest):
                     return False
                 if symbol == LOG:
                     low, high, factor = math.log(low), math.log(high), known[a, IN_FUNCTION] + 3
@@ -93,7 +106,7 @@ def bound(tree: Array, start: int, end: int, box: Floats, known: Floats) -> bool
             elif symbol == EXP:
                 low, high, factor = math.exp(low), math.exp(high), known[a, IN_FUNCTION] + 3
             elif symbol in (SIN, COS):
-                if high - low > 40:  # so many waves could pass through any few points
+                if high - low > 40 and side == NEAR:  # so many waves would fit any few points
                     return False
                 low, high, factor = -1.0, 1.0, known[a, IN_FUNCTION] + 1
             else:
@@ -102,16 +115,8 @@ def bound(tree: Array, start: int, end: int, box: Floats, known: Floats) -> bool
             if symbol <= SUB:
                 in_sum = factor = known[a, IN_SUM] + known[b, IN_SUM]
                 alone = in_sum + 2
-        if not -_LARGEST < low <= high < _LARGEST:
+        if not -largest < low <= high < largest:
             return False
         known[i, LOW], known[i, HIGH], known[i, SPAN] = low, high, span
         known[i, IN_SUM], known[i, IN_PRODUCT], known[i, IN_FUNCTION] = in_sum, factor, alone
     return True
-
-
-def widened(low: Floats, high: Floats) -> Floats:
-    """The box that new rows are expected in: a tenth wider each way, but never across zero."""
-    margin = (high - low) / 10
-    below = np.where(low >= 0, np.maximum(low - margin, low / 2), low - margin)
-    above = np.where(high <= 0, np.minimum(high + margin, high / 2), high + margin)
-    return np.column_stack([below, above])

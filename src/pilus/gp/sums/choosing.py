@@ -9,6 +9,7 @@ import numpy as np
 
 from pilus.engine.dish import Dish
 from pilus.engine.population import Population
+from pilus.engine.workers.threads import side_by_side
 from pilus.gp.data.losses import measure, probabilities, surprise
 from pilus.gp.data.observations import Observations
 from pilus.gp.formula import algebra
@@ -16,6 +17,7 @@ from pilus.gp.formula.formula import Formula
 from pilus.gp.sums.classes import JUDGED_ROWS, judged, logits
 from pilus.gp.sums.finishing import finish, outputs_of
 from pilus.gp.sums.penalised import PenalisedError
+from pilus.gp.sums.pooling import FULL, leaders, pooled
 from pilus.numerics.pareto import fronts
 
 STEP = 0.02
@@ -24,6 +26,8 @@ LINEAR_COLUMNS = 200
 EVOLVED_NODE, PICKED_COLUMN, COLUMN = 0.9, 1.2, 0.1
 """What a classifier must gain in log-likelihood: for each node of an evolved formula and for each
 column picked from among others, since both were chosen on the same rows; and for any column."""
+POOLED_NODE = 0.1
+"""And for each node of the dishes' pooled terms, which are harder to read."""
 
 
 class Front(NamedTuple):
@@ -37,7 +41,7 @@ class Front(NamedTuple):
 def choose(
     fitness: PenalisedError, dishes: Sequence[Dish], whole: Observations, max_size: int | None
 ) -> Front:
-    """Without a `max_size`, a linear classifier may be chosen whatever its size."""
+    """Without a `max_size`, a linear classifier or the dishes' pooled terms may be larger."""
     sample, loss, terms = fitness.sample, fitness.loss, fitness.scales.terms
     held = [dish.memory["front"] for dish in dishes if "front" in dish.memory]
     pool = Population.joined([*held, *(dish.members for dish in dishes)])
@@ -51,18 +55,24 @@ def choose(
         if errors[row] < wanted:
             steps.append(row)
             wanted = errors[row] - STEP * abs(errors[row])
+    team = [] if max_size else leaders(dishes, fitness.max_size)
     if sample.classes:
         rows = dict.fromkeys([*steps[:: -(-len(steps) // 10) or 1], merit.argmin()])
-        return _classifier([terms(trees[row]) for row in rows], fitness, whole, max_size)
+        evolved = [terms(trees[row]) for row in rows]
+        return _classifier(evolved, list(map(terms, team)), fitness, whole, max_size)
     for best in np.lexsort((sizes, merit)):
         chosen = finish(terms(trees[best]), whole, sample, loss, True)
         if size_of(chosen) <= limit:
             break
     else:
         chosen = finish([], whole, sample, loss, True)
-    others = (row for row in steps if sizes[row] != sizes[best])
-    found = [finish(terms(trees[row]), sample, sample, loss, False) for row in others]
+    others = [terms(trees[row]) for row in steps if sizes[row] != sizes[best]]
+    found = side_by_side(lambda each: finish(each, sample, sample, loss, False), others)
     found = [chosen, *(formulas for formulas in found if size_of(formulas) <= limit)]
+    if team and sizes[best] >= FULL * limit:
+        tree, score = pooled(fitness, team)
+        if score < scores[best]:
+            chosen = finish(terms(tree), whole, sample, loss, True)
     return front_of(found, chosen, fitness)
 
 
@@ -106,16 +116,22 @@ def _columns(sample: Observations) -> list[algebra.Sum]:
 
 
 def _classifier(
-    evolved: list[list[algebra.Sum]], fitness: PenalisedError, whole: Observations,
-    max_size: int | None,
+    evolved: list[list[algebra.Sum]], team: list[list[algebra.Sum]], fitness: PenalisedError,
+    whole: Observations, max_size: int | None,
 ) -> Front:  # fmt: skip
-    """Choose among evolved formulas, and linear ones on all columns and on fewer and fewer."""
+    """Choose among evolved formulas, all of the `team` in one, and linear ones on all columns and
+    on fewer and fewer."""
     sample = fitness.sample
     rows = sample if len(sample.y) <= JUDGED_ROWS else sample.sample(JUDGED_ROWS)
-    options = []
-    for terms in [[], *evolved]:
-        nodes = sum(algebra.written(term, rows.names).size + 1 for term in terms)
-        options.append((judged(terms, rows), EVOLVED_NODE * nodes))
+
+    def nodes(terms: list[algebra.Sum]) -> int:
+        return sum(algebra.written(term, rows.names).size + 1 for term in terms)
+
+    options = [(judged(terms, rows), EVOLVED_NODE * nodes(terms)) for terms in [[], *evolved]]
+    if team:  # it fits as much noise as one of its members
+        everyone = list(dict.fromkeys(term for terms in team for term in terms))
+        cost = (EVOLVED_NODE / len(team) + POOLED_NODE) * nodes(everyone)
+        options.append((judged(everyone, rows), cost))
     columns = everything = _columns(sample)[
         : LINEAR_COLUMNS * (len(sample.names) <= LINEAR_COLUMNS)
     ]

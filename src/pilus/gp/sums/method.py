@@ -43,7 +43,7 @@ _OF_LAWS = "pow", "asin", "atan", "abs", "min", "max"
 """The functions that only laws use."""
 
 
-@stored_as("Sums", revision=2)
+@stored_as("Sums", revision=3)
 @dataclass(frozen=True, kw_only=True)
 class Sums:
     """A search for laws, beside tree GP in which each term of a sum has its own linear scaling.
@@ -66,8 +66,8 @@ class Sums:
         The sums in each dish, and the number of dishes: by default 64 and 2, or for classes
         32 and 4. Several targets or groups have one dish each.
     max_size
-        The most nodes of a formula in the user's units, counted as SymPy does. Without it, a sum
-        of evolved terms has at most 70.
+        The most nodes of a formula in the user's units, counted as SymPy does. Without it, each
+        dish's sum has at most 70, and the terms of all dishes may be pooled.
     transfer_every
         The generations between transfers; 0 for none. By default, the dishes of several targets
         or groups pass laws every 2 generations, and those of one target pass nothing.

@@ -6,6 +6,7 @@ import numpy as np
 
 from pilus.engine.population import Genes, Population
 from pilus.engine.protocols import Fitness
+from pilus.engine.workers.threads import side_by_side
 from pilus.gp.data.losses import Loss, measure
 from pilus.gp.data.observations import Observations
 from pilus.gp.interpreter.execution import padded
@@ -19,6 +20,8 @@ REACH_COST = 0.3
 CHOICE_COST = 2.75
 """A node's cost in the final choice. The best of so many formulas fits noise by more than the
 search's cost, which must stay low enough for a term to be built up."""
+_SHARE = 2**15
+"""The genomes times rows that make a piece of work for a thread: a millisecond or two."""
 
 
 class PenalisedError(Fitness):
@@ -67,10 +70,16 @@ class PenalisedError(Fitness):
     def fit_and_prune(self, batch: Population, orders: Ints, first: int, last: int) -> Ints:
         """Tune, prune and score some of a batch in place, and give their sizes."""
         (nodes, lengths), scores = batch.genes, batch.scores
-        sizes, factors = np.zeros(len(batch), np.int64), np.empty((MAX_TERMS + 1, len(self.means)))
+        sizes, factors = np.zeros(len(batch), np.int64), np.zeros((MAX_TERMS + 1, len(self.means)))
         arrays = Batch(nodes, lengths, orders, scores, sizes)
         if self.compiled:
-            fit_and_prune(self.rows, arrays, first, last, factors)
+            step = max(_SHARE // len(self.sample.y), 1)
+            side_by_side(
+                lambda at: fit_and_prune(
+                    self.rows, arrays, at, min(at + step, last), factors.copy()
+                ),
+                range(first, last, step),
+            )
             scores[first:last] *= self.unit
         for row in () if self.compiled else range(first, last):
             fit_and_prune(self.rows, arrays, row, row + 1, factors)

@@ -11,10 +11,10 @@ import numpy as np
 
 from pilus.errors import InputError
 from pilus.gp.data.observations import Observations
+from pilus.gp.data.ranges import widened
 from pilus.gp.formula import algebra
 from pilus.gp.formula.formula import Formula
 from pilus.gp.interpreter.execution import ARITHMETICS, INPUT, NAMES, NUMBER, SQUARE, arity, padded
-from pilus.gp.sums.bounds import widened
 from pilus.numerics.arrays import Array, Floats
 
 _SYMBOLS = {name: symbol for symbol, name in enumerate(NAMES)} | ARITHMETICS["floats"]
