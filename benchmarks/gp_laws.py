@@ -1,9 +1,10 @@
 """How many laws `pilus gp` recovers exactly.
 
-    python benchmarks/gp_laws.py SET [NOISE] [units]
+    python benchmarks/gp_laws.py SET [NOISE] [units] [whole]
 
-SET is tuning or held-out (the odd and even rows of the Feynman laws), or sciences. NOISE is the
-standard deviation as a share of the target's root mean square, as in SRBench.
+SET is tuning or held-out (the odd and even rows of the Feynman laws), sciences, compound or fresh.
+NOISE is the standard deviation as a share of the target's root mean square, as in SRBench. With
+`whole` among the words, the tests of symmetry and separability are left out.
 """
 
 import csv
@@ -19,6 +20,7 @@ from gp_sciences import FEYNMAN_UNITS, OTHER_UNITS, SCIENCES
 
 from pilus import gp
 from pilus.gp.examples import warm_up
+from pilus.gp.laws.steps import Laws
 
 
 def laws(which):
@@ -46,25 +48,30 @@ def draw(ranges, count, rng):
     )
 
 
-def is_exact(found, truth, x):
-    """SRBench's test, by numbers: with constants rounded to three digits, the difference from the
-    truth or the ratio to it is constant. Formulas that pass unrounded pass too. One of
-    over thrice the truth's size is a close curve fit, and fails."""
+def passes_srbench(found, truth, ranges, x):
+    """With constants rounded to three digits, SymPy finds the difference from the truth constant,
+    or the ratio to it. A formula of over thrice the truth's size is a curve fit, and fails."""
+    symbols = [sympy.Symbol(name, positive=low > 0 or None, real=True) for name, (low, _) in ranges]
 
-    def rounded(expression):
-        floats = expression.atoms(sympy.Float)
-        return expression.xreplace({f: sympy.Float(f"{float(f):.3g}") for f in floats})
+    def rounded(formula, pi):
+        form = formula.sympy().subs(sympy.pi, pi)
+        short = {f: sympy.Rational(f"{float(f):.3g}") for f in form.atoms(sympy.Float)}
+        return form.xreplace(short | {sympy.Symbol(each.name): each for each in symbols})
 
-    symbols = [sympy.Symbol(name) for name in truth.names]
-    pairs = [(found(x), truth(x))]
-    for numeric in (lambda e: e), (lambda e: e.subs(sympy.pi, np.pi)):
-        forms = (rounded(numeric(formula.sympy())) for formula in (found, truth))
-        pairs.append([sympy.lambdify(symbols, form)(*x.T) + 0 * x[:, 0] for form in forms])
-    return found.size <= 3 * truth.size + 5 and any(
-        np.ptp(ours / theirs) < 1e-7 * abs(np.mean(ours / theirs))
-        or np.all(np.abs(ours - theirs - np.median(ours - theirs)) < 1e-7 * np.abs(theirs))
-        for ours, theirs in pairs
-    )
+    for pi in (sympy.pi, np.pi) if found.size <= 3 * truth.size + 5 else ():
+        ours, theirs = rounded(found, pi), rounded(truth, pi)
+        for form, unit in (ours / theirs, 1), (ours - theirs, np.abs(truth(x)).mean()):
+            # SymPy may take minutes to give up, so it is asked only where numbers agree.
+            agrees = np.ptp(sympy.lambdify(symbols, form)(*x.T)) < 1e-7 * unit
+            if agrees and sympy.simplify(form).is_constant():
+                return True
+    return False
+
+
+def is_identical(found, truth, x):
+    """Whether it is the same function to eight digits, however its constants are grouped."""
+    short = found.size <= 3 * truth.size + 5
+    return short and bool(np.all(np.abs(found(x) - truth(x)) <= 1e-8 * np.abs(truth(x))))
 
 
 def units_of(name, text, ranges):
@@ -80,7 +87,7 @@ def units_of(name, text, ranges):
 
 
 def recover(which, noise=0.0, units=False, only=""):
-    found, seconds = [], []
+    found = []
     for place, (name, text, ranges) in enumerate(laws(which)):
         if not re.search(only, name):
             continue
@@ -89,14 +96,19 @@ def recover(which, noise=0.0, units=False, only=""):
         y += noise * np.sqrt(np.mean(y * y)) * rng.normal(size=len(y))
         more = {"units": units_of(name, text, ranges)} if units else {}
         result, cpu = timed(gp.fit, x, y, columns=list(ranges), seed=1, progress=False, **more)
+        ours, x = result.model.formulas[0], draw(ranges, 200, rng)
+        print(f"{name:14} {cpu:5.1f} s  {ours}", end="  ", flush=True)
         with np.errstate(all="ignore"):
-            found.append(is_exact(result.model.formulas[0], truth, draw(ranges, 200, rng)))
-        seconds.append(cpu)
-        verdict = "exact " if found[-1] else "MISSED"
-        print(f"{name:12} {verdict} {cpu:5.1f} s  {result.model.formula[:150]}", flush=True)
-    print(f"{sum(found)} of {len(found)}, in {np.mean(seconds):.1f} CPU s a law")
+            passes = passes_srbench(ours, truth, ranges.items(), x)
+            found.append((passes, passes or is_identical(ours, truth, x), cpu))
+        print("exact" if passes else "regrouped" if found[-1][1] else "MISSED")
+    exact, same, cpu = np.sum(found, axis=0)
+    print(f"of {len(found)}: {exact:.0f} by SRBench's test, {same:.0f} with those regrouped")
+    print(f"{cpu / len(found):.1f} CPU s a law")
 
 
 if __name__ == "__main__":
     warm_up()
+    if "whole" in sys.argv:
+        Laws._worth_separating = lambda *_: False
     recover(sys.argv[1], float((sys.argv[2:] or [0])[0]), "units" in sys.argv)

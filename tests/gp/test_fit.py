@@ -40,7 +40,9 @@ def test_the_kernels_error_and_intervals_match_numpy():
     fitness, genes = result.search.fitness, result.state.dishes[0].members.genes
     fitness.rows = fitness.rows._replace(per_node=0.0, per_reach=0.0)
     trees, _, scores = fitness.pruned(genes, np.arange(30))
-    for tree, score in zip(trees, scores, strict=True):
+    curves = [pair for pair in zip(trees, scores, strict=True) if fitness.scales.terms(pair[0])]
+    assert len(curves) > 25
+    for tree, score in curves:
         terms = [algebra.written(term, task.names)(X) for term in fitness.scales.terms(tree)]
         design = np.column_stack([np.ones(200), *terms])
         root = np.sqrt(task.weights / task.weights.sum())

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from itertools import product
 
 import numpy as np
 
@@ -77,10 +78,12 @@ def shortened(law: Law, sample: Sample) -> Law:
     """With each fitted number cut to the digits that the rows support, the others making up."""
     table, error = rescaled(law.table, sample), law.error
     free = np.flatnonzero(table[:, STATE] == FREE).tolist()
-    for i in sorted(free, key=lambda i: (table[i, KIND] == TERM, -i)):
-        best, least = table, math.inf
-        for digits in range(1 if len(free) < 12 else 3, 16):
-            if _DIGIT_COST * digits > least:
+    free.sort(key=lambda i: (table[i, KIND] == TERM, -i))
+    # In an exact law, numbers that are short go first, or they would make up for the long ones.
+    for most, i in product((7, 16)[not sample.is_exact(law) :], free):
+        best, least = table, _DIGIT_COST * most if most < 16 else math.inf
+        for digits in range(1 if len(free) < 12 else 3, most):
+            if _DIGIT_COST * digits > least or table[i, STATE] != FREE:
                 break
             trial = table.copy()
             trial[i, VALUE], trial[i, STATE] = float(f"{table[i, VALUE]:.{digits}g}"), FIXED
@@ -108,6 +111,13 @@ def rescaled(table: Floats, sample: Sample) -> Floats:
     for owner, bracket in list(tree.pairs()):
         if bracket.kind != SUM:
             continue
+        if (
+            owner.value < 0
+            and bracket.value % 2 == 1
+            and any(t.value < 0 for t in bracket.children)
+        ):
+            for node in owner, *bracket.children:
+                node.value = -node.value
         options = []
         for anchor in bracket.children:
             kept, scale = [node.value for node in (owner, *bracket.children)], abs(anchor.value)

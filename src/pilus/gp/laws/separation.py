@@ -183,7 +183,7 @@ def _symmetries(surface: Surface) -> list[_Symmetry]:
 
 
 def _regressed(aim: Floats, *columns: Floats) -> tuple[list[float], float]:
-    """Coefficients of least absolute error, simple where they may be; and the share that is left."""
+    """Coefficients of least absolute error, simple if they may be; and the share that is left."""
     design, weights = np.column_stack(columns), np.ones(len(aim))
     size = float(np.abs(aim).mean())
     if not (0 < size < 1e100 and np.abs(design).max() < 1e100):
