@@ -201,12 +201,16 @@ def record(notes, words):
     setting_up = thread_time() - began
     kinds = defaultdict(lambda: {"lists": [], "before": 0.0, "samples": [0, 0]})
     sizes, samples, last = [], np.zeros(2, np.int64), setting_up
+    within = []
 
     class AtOnce(ThreadPoolExecutor):
         def submit(self, function, *arguments):
+            """A job that shares its own work counts as its longest path, and the rest as more."""
             future, began, before = Future(), thread_time(), counts.copy()
+            within.append([])
             future.set_result(function(*arguments))
-            sizes.append(thread_time() - began)
+            rest = within.pop()
+            sizes.extend([thread_time() - began - sum(rest), *rest])
             samples[:] += counts - before
             return future
 
@@ -232,23 +236,13 @@ def record(notes, words):
         with one_list("batches"):
             yield from usual(*arguments)
 
-    within = []
-
     def side_by_side(_, function, items):
-        """A job that shares its own work counts as its longest path, and the rest as more jobs."""
         if within:
             jobs = [timed(function, item) for item in items]
             within[-1] += sorted(seconds for _, seconds in jobs)[:-1]
             return [answer for answer, _ in jobs]
-        answers, rest = [], []
         with one_list(getattr(function, "func", function).__qualname__.replace(".<locals>", "")):
-            for item in items:
-                within.append([])
-                answers.append(AtOnce().submit(function, item).result())
-                sizes[-1] -= sum(within[-1])
-                rest += within.pop()
-            sizes.extend(rest)
-        return answers
+            return [AtOnce().submit(function, item).result() for item in items]
 
     threads.Threads.map = side_by_side
     batches.ThreadPoolExecutor, batches.Batches._on_threads = AtOnce, share_batch

@@ -10,14 +10,13 @@ from typing import Any
 import numpy as np
 
 from pilus.engine.protocols import Memory
+from pilus.gp.laws.litters import LITTER, Litter, bear
 from pilus.gp.laws.moves import Breeder, release
 from pilus.gp.laws.nodes import KIND, PARENT, Node, tree_of
 from pilus.gp.laws.problem import Law, Problem, Sample
-from pilus.gp.laws.shapes import Shaper, shapes_of
+from pilus.gp.laws.shapes import shapes_of
 
 SIZE = 120
-LITTER = 4
-"""The children of one parent, which share its derivatives."""
 _PRICES = np.array([2.0, 4, 8, 12, 20, 40])
 """Nats of description that a law may spend to lower its error by a factor of e. Parents are ranked
 at one of these, drawn at random, so small rough laws breed beside large close ones."""
@@ -82,37 +81,21 @@ class Colony:
         members = self.members or [sample.unfitted(grammar.seed(sample.usual), 0)]
         errors, costs = np.array([law[2:] for law in members]).T
         uses = np.array(self.memory["uses"] or [0], float)
-        children: list[Law] = []
-        helped, record = 0, min(map(sample.score, members))
         shapes = shapes_of(grammar.functions)
         shaping = self.memory["age"] % 3 == 1 and not self.memory["close"]
-        waiting = random.sample(shapes, len(shapes)) * 2 if shaping else []
-        for litter in range(litters + len(gifts)):
-            prices = _PRICES[: 3 if waiting else None].tolist()
-            price = random.choice(prices) * (16 if self.memory["close"] else 1)
-            merit = errors * min(price, sample.count) + costs
+        waiting, planned = random.sample(shapes, len(shapes)) * 2 if shaping else [], []
+        for gift in *[None] * litters, *gifts:
+            own, waiting = [] if gift else waiting[:LITTER], waiting[LITTER:]
+            price = random.choice(_PRICES[: 3 if own else None].tolist())
+            merit = errors * min(price * (16 if self.memory["close"] else 1), sample.count) + costs
             ranks = merit.argsort(kind="stable").argsort()
             chosen = int(((ranks + 2) * (uses + 1)).argmin())
             uses[chosen] += 1
-            parent, given = members[chosen], litter >= litters
-            mate = gifts[litter - litters] if given else tree_of(random.choice(members).table)
-            if waiting and not given:
-                shaper = Shaper(parent, sample, random)
-                trees, waiting = list(map(shaper.child, waiting[:LITTER])), waiting[LITTER:]
-            else:
-                breeder = Breeder(parent, sample, random)
-                trees = [breeder.child(mate, given) for _ in range(LITTER)]
-            trees += [release(mate.copy(), grammar.positive, random.random() < 0.5)] * given
-            born = []
-            for tree in filter(None, trees):
-                noise = (
-                    parent.noise if random.random() < 0.85 else random.randrange(len(sample.rows))
-                )
-                worth = sample.count if random.random() < 0.6 else min(sample.count, 24)
-                if law := sample.fit(tree, noise, worth, parent.error + (3 if given else 0.7)):
-                    born.append(law)
-            helped += given and any(sample.score(law) < record - 1 for law in born)
-            children += born
+            mate = gift or tree_of(random.choice(members).table)
+            planned.append(Litter(members[chosen], mate, bool(gift), own, random.getrandbits(64)))
+        born, record = bear(planned, sample), min(map(sample.score, members))
+        helped = sum(any(sample.score(law) < record - 1 for law in own) for own in born[litters:])
+        children = [law for own in born for law in own]
         self.memory["uses"] = uses.tolist()[: len(self.members)]
         for key in "idle", "effort":
             self.memory[key] += 2 if self.memory["close"] else 1

@@ -193,11 +193,23 @@ class Problem:
         one_sign = (many.y > 0).all() or (many.y < 0).all()
         knee = float(sizes.min() / 30 if one_sign else np.quantile(sizes, 0.1))
         knee = max(knee, 1e-140 * sizes.max()) if relative else 0.0
-        self._knee = knee
+        self._knee, self._observed = knee, observed
         self._whole: Sample | None = None
         self.many = Sample(many, grammar, knee, usual)
         few = _spread(many, FEW_ROWS)
         self.few = self.many if few is many else Sample(few, grammar, knee, usual)
+
+    @cached_property
+    def _all(self) -> Sample:
+        return Sample(self._observed, self.grammar, self._knee, self.many.usual)
+
+    def bad_luck(self, law: Law) -> float:
+        """By how much a law's error on `many` exceeds that on all the rows that it was given."""
+        if self.many.count == len(self._observed.y):
+            return 0.0
+        residuals = self._all.residuals(law)
+        error = math.log(self.many.usual) + math.log(residuals @ residuals + ROUNDING**2) / 2
+        return (law.error - self.many.shift) - (error - self._all.shift)
 
     def whole(self, observed: Observations) -> Sample:
         """The rows of the final fit, given all that there are."""

@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 import math
-import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from random import Random
+from typing import Protocol
 
 import numpy as np
 
 from pilus.engine.dish import Dish
 from pilus.engine.population import Population
 from pilus.engine.protocols import Transfer, Work
-from pilus.gp.laws.evolution import LITTER, Colony
+from pilus.gp.laws.evolution import Colony
+from pilus.gp.laws.litters import LITTER
 from pilus.gp.laws.nodes import FREE, KIND, PARENT, SOURCE, STATE, VALUE, Node, tree_of
 from pilus.gp.laws.parts import Parts
-from pilus.gp.laws.problem import MAX_NODES, RELATIVE, Law, Problem, Sample
+from pilus.gp.laws.problem import ABSOLUTE, MAX_NODES, RELATIVE, Law, Problem, Sample
 from pilus.gp.laws.separation import separate
 from pilus.numerics.arrays import Array, Floats, Stream
 from pilus.numerics.streams import bits
@@ -34,8 +35,6 @@ otherwise one in so many, and later fewer still."""
 _CLOSE = 0.03
 """A law is promising if its error is below this share of the target's spread."""
 _SHORT_LAW = 45.0
-_ONE_AT_A_TIME = threading.Lock()
-"""Breeding laws is mostly Python, and two threads that do it at once only hinder each other."""
 
 
 def packed(table: Floats, room: int) -> Array:
@@ -56,6 +55,16 @@ def unpacked(genome: Array) -> Node:
     return tree_of(np.column_stack([codes % 16, parents, values, codes // 16 % 4, codes // 64]))
 
 
+class Rival(Protocol):
+    """Another method that works in the same dishes."""
+
+    def length(self, dish: Dish, sample: Sample) -> float:
+        """The description length of its best formula, to compare with a law's."""
+
+    def short_law(self, dish: Dish, sample: Sample) -> Node | None:
+        """That formula as a law, unless it is long."""
+
+
 @dataclass(frozen=True, eq=False)
 class Laws:
     """The problems of a search, which are dealt out to its dishes in turn.
@@ -65,7 +74,6 @@ class Laws:
     starts
         The user's own laws.
     rival
-        The description length that another method has reached in a dish, on a sample;
         None where laws are the only method.
     every, passes
         The generations between meetings, and whether dishes of different problems pass laws then.
@@ -75,7 +83,7 @@ class Laws:
 
     problems: Sequence[Problem]
     starts: Sequence[Node]
-    rival: Callable[[Dish, Sample], float] | None
+    rival: Rival | None
     every: int = 2
     passes: bool = True
     groups: Sequence[Problem] = ()
@@ -86,10 +94,6 @@ class Laws:
 
     def __call__(self, dish: Dish) -> Work:
         """The step: one generation of the dish's laws."""
-        with _ONE_AT_A_TIME:
-            return self._generation(dish)
-
-    def _generation(self, dish: Dish) -> Work:
         colony, gifts = self.colony(dish), dish.memory.get("gifts", [])
         evaluations = LITTER * (LITTERS + len(gifts)) if dish.generation else LITTER
         seldom = _SELDOM if dish.generation < _EFFORT / 2 else 4 * _SELDOM
@@ -112,8 +116,20 @@ class Laws:
             if dish.memory.pop("gifts", None):
                 dish.count("gifts tried", len(gifts))
                 dish.count("gifts kept", helped)
+        if dish.generation and not dish.generation % _SELDOM:
+            self._borrow(dish)
         self._publish(dish)
         return Work(evaluations)
+
+    @np.errstate(all="ignore")
+    def _borrow(self, dish: Dish) -> None:
+        """Take over the rival's best formula if it is ahead. Its numbers may snap."""
+        colony = self.colony(dish)
+        if not self.rival or (colony.best and self._leads(dish, colony.best)):
+            return
+        if tree := self.rival.short_law(dish, colony.problem.many):
+            colony.offer(colony.problem.many.fit(tree, ABSOLUTE))
+            colony.adopt([tree])
 
     def _worth_separating(self, dish: Dish) -> bool:
         """Whether this generation goes to the law's parts. Most of a problem's first dish's do,
@@ -142,10 +158,11 @@ class Laws:
             dish.members = shown
 
     def _leads(self, dish: Dish, law: Law) -> bool:
-        many = self.colony(dish).problem.many
+        problem = self.colony(dish).problem
         if self.rival is None:
             return True
-        return many.score(law) < self.rival(dish, many)
+        many = problem.many  # the rival is scored on more rows than these
+        return many.score(law) - many.count * problem.bad_luck(law) < self.rival.length(dish, many)
 
     def _promising(self, dish: Dish) -> bool:
         colony = self.colony(dish)

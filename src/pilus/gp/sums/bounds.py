@@ -50,7 +50,7 @@ def bound(tree: Array, start: int, end: int, box: Floats, known: Floats) -> bool
     """Fill known[start:end] for the term tree[start:end], and say whether it is safe."""
     edged = False
     for i in range(start, end):
-        edged |= tree[i, SYMBOL] == DIV or tree[i, SYMBOL] == SQRT or tree[i, SYMBOL] == LOG
+        edged |= tree[i, SYMBOL] == DIV or SQRT <= tree[i, SYMBOL] <= LOG  # or EXP, between them
     safe = True
     for side in range(FAR if edged else NEAR, -1, NEAR - FAR):
         safe = safe and _bound(tree, start, end, box, known, side)
@@ -59,8 +59,8 @@ def bound(tree: Array, start: int, end: int, box: Floats, known: Floats) -> bool
 
 @kernel(allocates=False)
 def _bound(tree: Array, start: int, end: int, box: Floats, known: Floats, side: int) -> bool:
-    """The same for one of the two boxes. In the far one a term need only be defined."""
-    largest = _LARGEST if side == NEAR else 1e300
+    """The same for one of the two boxes. In the far one a term may grow larger, and wave more."""
+    largest = _LARGEST if side == NEAR else 1e3 * _LARGEST
     for i in range(start, end):
         symbol, value = int(tree[i, SYMBOL]), float(tree[i, VALUE])
         span = 1.0

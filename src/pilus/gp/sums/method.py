@@ -31,7 +31,7 @@ from pilus.gp.sums.penalised import PenalisedError
 from pilus.gp.sums.scales import Scales
 from pilus.gp.sums.steps import Breed, FitAndPrune, Forests, keep_front, offer
 from pilus.gp.sums.terms import MAX_TERMS
-from pilus.gp.sums.verdict import found_laws, sums_length, with_laws
+from pilus.gp.sums.verdict import EvolvedSums, found_laws, with_laws
 from pilus.operators.genetic.selection import Tournament
 from pilus.operators.genetic.survival import Generational
 from pilus.operators.transfer.transduction import Transduction
@@ -143,7 +143,7 @@ class Sums:
         if only_laws or (has_laws and ("*" in names or self.define or {*names} & {*_OF_LAWS})):
             problems = self._problems(tables, targets, weighted, grouped)
             starts = [] if formula is None else [_as_start(formula, problems[0])]
-            rival = None if only_laws else sums_length
+            rival = None if only_laws else EvolvedSums()
             passes = self.transfer_every != 0
             laws = Laws(
                 problems[: len(searched)], starts, rival, self.transfer_every or 2, passes, problems

@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
+import dataclasses
+from typing import cast
+
 import numpy as np
 
+from pilus.engine.dish import Dish
 from pilus.engine.population import Genes, Population
 from pilus.engine.protocols import Fitness
 from pilus.engine.workers.threads import side_by_side
 from pilus.gp.data.losses import Loss, measure
 from pilus.gp.data.observations import Observations
+from pilus.gp.formula.formula import Formula
 from pilus.gp.interpreter.execution import padded
+from pilus.gp.sums.finishing import finish
 from pilus.gp.sums.scales import Scales
 from pilus.gp.sums.terms import MAX_TERMS, Batch, Rows, fit_and_prune, predict
 from pilus.numerics.arrays import Array, Floats, Ints
@@ -67,6 +73,12 @@ class PenalisedError(Fitness):
         trees = [tree[:length] for tree, length in zip(*copies.genes, strict=True)]
         return trees, sizes, copies.scores[:, 0]
 
+    def formula(self, genes: Genes, row: int) -> Formula:
+        """By least squares on the rows of the search; for several classes, the first's."""
+        terms = self.scales.terms(self.pruned(genes, np.array([row]))[0][0])
+        rows = dataclasses.replace(self.sample, y=self.sample.aims()[0], classes=())
+        return finish(terms, rows, rows, "squared", False)[0]
+
     def fit_and_prune(self, batch: Population, orders: Ints, first: int, last: int) -> Ints:
         """Tune, prune and score some of a batch in place, and give their sizes."""
         (nodes, lengths), scores = batch.genes, batch.scores
@@ -93,3 +105,9 @@ class PenalisedError(Fitness):
     def _outputs(self, tree: Array, length: int, factors: Floats) -> Floats:
         outputs = predict(self.rows, tree, length, factors)[:, : len(self.sample.y)]
         return np.asarray(outputs * self.unit + self.means)
+
+
+def fitness_of(dish: Dish) -> PenalisedError:
+    """That of the dish's own target."""
+    targets = cast(PenalisedError, dish.fitness).targets
+    return targets[dish.index % len(targets)]

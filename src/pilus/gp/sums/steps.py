@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import warnings
 from dataclasses import dataclass
 from typing import cast
@@ -20,8 +19,7 @@ from pilus.gp.interpreter.trees import Trees, graft
 from pilus.gp.laws.steps import LAW_MARK, Laws, unpacked
 from pilus.gp.laws.writing import formula_of
 from pilus.gp.sums.bounds import bound
-from pilus.gp.sums.finishing import finish
-from pilus.gp.sums.penalised import PenalisedError
+from pilus.gp.sums.penalised import PenalisedError, fitness_of
 from pilus.gp.sums.terms import MAX_TERMS, SIZE_LIMIT
 from pilus.gp.sums.variation import vary
 from pilus.numerics.arrays import Flags, Ints, Stream
@@ -29,12 +27,6 @@ from pilus.numerics.streams import generator, integers
 from pilus.operators.genetic.selection import Tournament
 
 _STRETCH = 64
-
-
-def _fitness(dish: Dish) -> PenalisedError:
-    """That of the dish's own target."""
-    targets = cast(PenalisedError, dish.fitness).targets
-    return targets[dish.index % len(targets)]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -76,14 +68,10 @@ class Forests(Trees):
         return nodes, lengths
 
     def decode(self, genes: Genes, row: int) -> Formula:
-        """By least squares on the rows of the search; for several classes, the first's."""
         if self.laws and genes[0][row, 0, SYMBOL] == LAW_MARK:
             macros = self.laws.problems[0].grammar.macros
             return formula_of(unpacked(genes[0][row]), self.names, macros)
-        fitness = self.fitness
-        terms = fitness.scales.terms(fitness.pruned(genes, np.array([row]))[0][0])
-        rows = dataclasses.replace(fitness.sample, y=fitness.sample.aims()[0], classes=())
-        return finish(terms, rows, rows, "squared", False)[0]
+        return self.fitness.formula(genes, row)
 
     def splice(self, stream: Stream, pieces: Genes, which: Ints, genes: Genes, rows: Ints) -> Flags:
         changed = np.zeros(len(rows), np.bool_)
@@ -102,7 +90,7 @@ class Breed:
 
     def __call__(self, dish: Dish) -> None:
         members, stream, front = dish.members, dish.stream, dish.memory["front"]
-        fitness, count = _fitness(dish), len(members)
+        fitness, count = fitness_of(dish), len(members)
         chosen = self.selection.choose(stream, members.key(), 2 * count)
         brood = dish.breed(chosen[:count])
         orders = dish.memory["orders"] = np.full((count, 3), fitness.limit)
@@ -128,7 +116,7 @@ class FitAndPrune:
     opening: bool = False
 
     def __call__(self, dish: Dish) -> Work:
-        fitness = _fitness(dish)
+        fitness = fitness_of(dish)
         batch = dish.members if self.opening else dish.brood
         if not dish.phase:
             dish.memory["sizes"] = np.zeros(len(batch), np.int64)
@@ -151,10 +139,10 @@ def keep_front(dish: Dish) -> None:
     """Keep the best genome of each size, in that row of memory["front"]."""
     members, sizes = dish.brood if dish.generation else dish.members, dish.memory["sizes"]
     if "front" not in dish.memory:
-        count = _fitness(dish).limit + 1
+        count = fitness_of(dish).limit + 1
         dish.memory["front"] = members.take(np.zeros(count, np.int64))
         dish.memory["front"].scores[:] = np.inf
-        dish.memory["per_node"] = _fitness(dish).rows.per_node
+        dish.memory["per_node"] = fitness_of(dish).rows.per_node
     front = dish.memory["front"]
     rows = np.flatnonzero(members.scores[:, 0] < front.scores[sizes, 0])
     for row in rows[np.argsort(-members.scores[rows, 0], kind="stable")].tolist():

@@ -21,27 +21,41 @@ from pilus.gp.laws.finishing import (
     written,
 )
 from pilus.gp.laws.moves import release
+from pilus.gp.laws.nodes import Node
 from pilus.gp.laws.problem import ABSOLUTE, RELATIVE, Law, Problem, Sample
 from pilus.gp.laws.steps import LONG_LAW, Laws
 from pilus.gp.laws.tidying import tidy
 from pilus.gp.laws.writing import law_of
 from pilus.gp.sums.choosing import Front, front_of, size_of
-from pilus.gp.sums.penalised import PenalisedError
+from pilus.gp.sums.penalised import PenalisedError, fitness_of
 
 NODE_LENGTH = 2.4
 """About what a node of a sum costs to describe, in nats."""
-_TIDIED_SIZE, _TRIED = 30, 4
+_TIDIED_SIZE, _LENT_SIZE, _TRIED = 30, 40, 4
 _CLEAR_GAIN = math.log(1.5)
 """A law with a pole or an edge near the data must lower the error by this much."""
 
 
-def sums_length(dish: Dish, sample: Sample) -> float:
-    """The description length of a dish's best sum, to compare with a law's."""
-    scores = dish.memory["front"].scores[:, 0]
-    sizes = np.flatnonzero(scores < np.inf)
-    errors = np.log(scores[sizes] + 1e-300) - dish.memory["per_node"] * sizes / 2 + sample.shift
-    pairs = zip(errors.tolist(), sizes.tolist(), strict=True)
-    return min((sample.described(e, NODE_LENGTH * n, n / 3) for e, n in pairs), default=math.inf)
+class EvolvedSums:
+    """A dish's sums, as the `Rival` of its laws."""
+
+    def length(self, dish: Dish, sample: Sample) -> float:
+        return self._best(dish, sample)[0]
+
+    def short_law(self, dish: Dish, sample: Sample) -> Node | None:
+        size, fitness = self._best(dish, sample)[1], fitness_of(dish)
+        if size > _LENT_SIZE:
+            return None
+        return _as_tree(fitness.formula(dish.memory["front"].genes, size), sample)
+
+    def _best(self, dish: Dish, sample: Sample) -> tuple[float, int]:
+        """The least description length, and that sum's size."""
+        scores = dish.memory["front"].scores[:, 0]
+        sizes = np.flatnonzero(scores < np.inf)
+        errors = np.log(scores[sizes] + 1e-300) - dish.memory["per_node"] * sizes / 2 + sample.shift
+        pairs = zip(errors.tolist(), sizes.tolist(), strict=True)
+        lengths = ((sample.described(e, NODE_LENGTH * n, n / 3), n) for e, n in pairs)
+        return min(lengths, default=(math.inf, _LENT_SIZE + 1))
 
 
 def found_laws(laws: Laws, dishes: Sequence[Dish]) -> list[Law]:
@@ -90,13 +104,16 @@ def with_laws(
     return front_of(models, chosen, fitness)._replace(relative=relative)
 
 
+@np.errstate(all="ignore")
 def _as_law(formula: Formula, problem: Problem) -> Law | None:
-    positive = problem.grammar.positive
+    tree = _as_tree(formula, problem.many)
+    return problem.many.fit(tree, ABSOLUTE) if tree else None
+
+
+def _as_tree(formula: Formula, sample: Sample) -> Node | None:
+    positive = sample.grammar.positive
     try:
-        with np.errstate(all="ignore"):
-            return problem.many.fit(
-                release(tidy(law_of(formula), positive), positive, False), ABSOLUTE
-            )
+        return release(tidy(law_of(formula), positive), positive, False)
     except (ArithmeticError, ValueError):
         return None
 
