@@ -89,6 +89,7 @@ def test_random_laws_compute_as_their_formulas_with_right_slopes_and_tidy_to_the
         "cos(a)",
         "sin(10*a)",
         "1/(a + 230)",
+        "c*(1 - exp(-a/b))**2",
     ],
 )
 def test_a_law_comes_out_as_it_is_written(law):

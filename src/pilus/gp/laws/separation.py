@@ -174,8 +174,11 @@ def _symmetries(surface: Surface) -> list[_Symmetry]:
             found.append(_Symmetry(misfit, a, b, degree, ratio, 0.0))
         if surface.positive[[a, b]].all():
             (ratio, outside), misfit = _regressed(scaled[:, a], scaled[:, b], level)
-            rest = _regressed(scaled[:, a], level)[1]
-            found.append(_Symmetry(misfit / (rest + 1e-300), a, b, 0, ratio, outside))
+            rest = _regressed(scaled[:, a], level)[1] + 1e-300
+            found.append(_Symmetry(misfit / rest, a, b, 0, ratio, outside))
+            if outside:  # it may only make up for the surface's errors, so none is preferred
+                (ratio,), misfit = _regressed(scaled[:, a], scaled[:, b])
+                found.append(_Symmetry(misfit / rest / 4, a, b, 0, ratio, 0.0))
     found = sorted(
         each for each in found if each.misfit < _MISFIT and (each.a == each.b or each.ratio)
     )
@@ -193,7 +196,7 @@ def _regressed(aim: Floats, *columns: Floats) -> tuple[list[float], float]:
         missed = np.abs(aim - design @ found)
         weights = (missed + 0.1 * missed.mean() + 1e-12 * size) ** -0.5
     simple = np.copysign(_SIMPLE[np.abs(np.abs(found)[:, None] - _SIMPLE).argmin(axis=1)], found)
-    if np.abs(aim - design @ simple).mean() < 1.2 * missed.mean() + 1e-4 * size:
+    if np.abs(aim - design @ simple).mean() < 1.5 * missed.mean() + 1e-4 * size:
         found = simple
     return found.tolist(), float(missed.mean() / size)
 

@@ -60,13 +60,16 @@ class Shaper(Parent):
     """Makes children of a short law, in which a term is multiplied by a shape, or by two."""
 
     def child(self, shape: Shape) -> Node | None:
+        """A copy with its free numbers marked."""
         self._begin()
-        random = self.random
         try:
-            site = self._site()
-            piece, values = self._piece(site)
-        except IndexError:  # no such part
+            return self._shaped(shape)
+        except (ArithmeticError, ValueError, IndexError):  # no such part, or a wild number
             return None
+
+    def _shaped(self, shape: Shape) -> Node | None:
+        random, site = self.random, self._site()
+        piece, values = self._piece(site)
         if not (piece.children and 0 < np.median(np.abs(values)) < math.inf):
             return None
         if random.random() < 0.5:  # the factors so far may only have stood in for the shape
