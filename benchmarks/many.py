@@ -73,7 +73,7 @@ def designs(rng, count=COUNT, size=8):
 
 
 def knapsacks(rng, count=COUNT, size=60):
-    """One set of items whose values drift by 4% a day. The target is 99.8% of the optimum."""
+    """One set of items whose values drift by 4% a day. The target is the optimum."""
     weights, values = rng.integers(10, 100, size), rng.uniform(10, 100, size)
     room, fits, targets = weights.sum() // 2, [], []
     for _ in range(count):
@@ -81,9 +81,20 @@ def knapsacks(rng, count=COUNT, size=60):
         best = np.zeros(room + 1)
         for weight, value in zip(weights, values, strict=True):
             best[weight:] = np.maximum(best[weight:], best[:-weight] + value)
-        targets.append(-0.998 * best[-1])
+        targets.append(1e-6 - best[-1])
         fits.append(lambda x, v=values: pilus.Outcome(-(v @ x), constraints=[weights @ x - room]))
     return Family(fits, pilus.Bits(size), targets, 10_000)
+
+
+def traps(rng, count=COUNT, blocks=10):
+    """Shuffled traps of four bits. In each problem, a fifth of the blocks are turned over."""
+    loci = rng.permutation(4 * blocks).reshape(blocks, 4)
+
+    def trap(wanted):
+        return lambda x: -np.array([3, 2, 1, 0, 4])[(x[loci] == wanted).sum(axis=1)].sum()
+
+    fits = [trap(rng.random((blocks, 1)) < 0.8) for _ in range(count)]
+    return Family(fits, pilus.Bits(4 * blocks), [-4 * blocks] * count, 20_000)
 
 
 def unrelated(rng, count=COUNT, size=6):
@@ -97,7 +108,7 @@ def unrelated(rng, count=COUNT, size=6):
     return Family([bowl() for _ in range(count)], pilus.Real(-5, 5, size), [1e-8] * count, 4000)
 
 
-FAMILIES = spectra, odes, designs, knapsacks, unrelated
+FAMILIES = spectra, odes, designs, knapsacks, traps, unrelated
 WAYS = "many", "alone", "first", "last"
 
 

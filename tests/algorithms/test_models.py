@@ -26,7 +26,8 @@ def test_a_models_derivatives_are_those_of_its_predictions():
     rng = np.random.default_rng(1)
     points, point, steps = rng.normal(size=(25, 3)) / 2, rng.normal(size=3) / 4, 1e-4 * np.eye(3)
     scores, limits = np.sin(points @ [1, 2, 3]), np.cos(points.T[:1])
-    model = local.fit(points, rng.normal(size=(3, 3)), scores, limits, np.full(7, 0.1), 0)[0]
+    axes, bowl = rng.normal(size=(3, 3)), np.cov(rng.normal(size=(3, 9)))
+    model = local.fit(points, axes, bowl, scores, limits, np.full(7, 0.1), 0)[0]
     mix = np.array([1.0, 0.5])
     values, gradients, hessian = local.derivatives(model, point, mix)
     assert values == pytest.approx(local.predict(model, point[None])[:, 0])

@@ -10,6 +10,7 @@ import pytest
 
 import pilus
 from pilus.engine import trials
+from pilus.spaces.guess import with_guess
 
 BOX = pilus.Real(-5, 5, 3)
 
@@ -256,3 +257,12 @@ def test_a_compiled_fitness_keeps_few_trials_of_a_long_genome():
     first = 2**18 // 2004
     assert list(result.trials["evaluation"][:first]) == list(range(1, first + 1))
     assert len(result.trials) < 2 * first and result.trials["value"].min() == result.fitness
+
+
+def test_a_gene_that_is_guessed_near_zero_steps_as_far_as_its_like():
+    def steps(space, guess):
+        return with_guess(space, space.encode([guess])[0][0]).guess.sigma
+
+    assert steps(pilus.Real(-5, 5, 3), [2, 1e-4, -2]) == pytest.approx([0.5, 0.5, 0.5])
+    for wide in pilus.Real(-1e6, 1e6, 3), pilus.Real(0, 5, 3):  # the guess alone tells the scale
+        assert steps(wide, [2, 1e-4, 2]) == pytest.approx([0.5, 2.5e-5, 0.5])

@@ -1,6 +1,7 @@
 """`minimize_many` and `maximize_many`."""
 
 import json
+import os
 import time
 
 import numpy as np
@@ -8,7 +9,9 @@ import pandas as pd
 import pytest
 
 import pilus
+from pilus.api.many import solve
 from pilus.cli.main import main
+from pilus.engine.storage.describe import Tag
 from pilus.errors import CheckpointError, FitnessError, InputError
 
 SPACE = pilus.Real(-5, 5, 4)
@@ -32,7 +35,7 @@ def test_each_problem_gets_its_own_optimum_and_gifts_save_evaluations():
         assert all(r.fitness == valley(r.best, c) for r, c in zip(results, CENTRES, strict=True))
     assert together.evaluations == together.table["evaluations"].sum() < 0.6 * alone.evaluations
     assert together.table["donor"].notna().sum() == 7 and alone.table["donor"].isna().all()
-    assert np.array_equal(together.table[["x0", "x1", "x2", "x3"]], together.best)
+    assert np.array_equal(together.table[[f"x[{k}]" for k in range(4)]], together.best)
 
 
 def test_the_count_is_of_real_calls_and_the_budget_holds_for_each():
@@ -132,6 +135,78 @@ def test_a_larger_budget_goes_on(tmp_path):
     assert fit(checkpoint=tmp_path).table["fitness"].max() <= 1e-6
 
 
+def test_each_problem_starts_from_its_own_guess():
+    def well(centre):  # flat, but for a narrow well near the guess
+        return lambda x: min(((x - centre) ** 2).sum(), 1.0)
+
+    centres = [100.0, -300.0, 5000.0]
+    space = pilus.Real(-np.inf, np.inf, 2)
+    problems = [pilus.Problem(well(c), space, x0=[c + 0.3] * 2, sigma=0.1) for c in centres]
+    for transfer in True, False:
+        results = pilus.minimize_many(
+            problems, transfer=transfer, target=1e-8, max_evaluations=300, seed=1
+        )
+        assert np.allclose(results.best, np.transpose([centres] * 2), atol=1e-3)
+
+
+def test_a_problem_that_kills_its_worker_does_not_end_the_others():
+    fitnesses = [lambda x: valley(x, 1), lambda x: os._exit(1), lambda x: valley(x, 1.1)]
+    with pytest.warns(RuntimeWarning, match="1 of 3 problems failed.*worker died"):
+        results = pilus.minimize_many(fitnesses, SPACE, target=1e-3, workers=2, seed=1)
+    assert list(results.table["stop_reason"]) == ["target", "error", "target"]
+
+
+@pytest.mark.parametrize("generation", [4, 99])
+def test_another_revision_keeps_every_problems_work(tmp_path, monkeypatch, generation):
+    part = fit(checkpoint=tmp_path, callback=lambda status: status.generation == generation)
+    monkeypatch.setattr(solve, "METHOD", Tag("many", 99))
+    with pytest.warns(RuntimeWarning, match="another revision"):
+        whole = fit(checkpoint=tmp_path)
+    assert set(whole.table["stop_reason"]) == {"target"}
+    done = part.table["stop_reason"] == "target"
+    assert done.sum() >= 2
+    pd.testing.assert_frame_equal(whole.table[done], part.table[done], check_dtype=False)
+    assert all(len(result.trials) == result.evaluations for result in whole)
+
+
+def test_a_donors_curvature_saves_evaluations_beyond_its_answer():
+    from_answer = [
+        pilus.minimize(valley, SPACE, args=[c], x0=CENTRES[0], target=1e-6, seed=1).evaluations
+        for c in CENTRES[1:]
+    ]
+    assert 1.4 * fit().table["evaluations"][1:].sum() < sum(from_answer)
+
+
+def test_cma_es_passes_on_its_covariance():
+    counts = fit(algorithm=pilus.CMAES()).table["evaluations"]
+    assert counts[1:].median() < 0.6 * counts[0]
+
+
+def test_a_donors_effects_solve_a_drifting_knapsack_without_measuring_every_item():
+    rng = np.random.default_rng(1)
+    weights = rng.integers(10, 100, 16)
+    days = rng.uniform(10, 100, 16) * rng.lognormal(0, 0.05, (8, 16))
+    every = np.arange(2**16)[:, None] >> np.arange(16) & 1
+    best = (every[every @ weights <= 400] @ days.T).max(axis=0)
+    results = pilus.maximize_many(
+        lambda x, values: pilus.Outcome(values @ x, constraints=[weights @ x - 400]),
+        pilus.Bits(16), args=days, target=best - 1e-9, max_evaluations=100, seed=1,
+    )  # fmt: skip
+    assert results.fitness == pytest.approx(best) and results.table["evaluations"][1:].mean() < 10
+    assert results.table["donor"][1:].notna().all()  # also where a gift was the answer
+
+
+def test_linked_genes_travel_together():
+    loci = np.random.default_rng(1).permutation(24).reshape(6, 4)
+
+    def traps(x, turned):
+        wanted = np.arange(6)[:, None] != turned
+        return np.array([3, 2, 1, 0, 4])[(x[loci] == wanted).sum(axis=1)].sum()
+
+    results = pilus.maximize_many(traps, pilus.Bits(24), args=range(6), target=24, seed=1)
+    assert results.fitness == [24] * 6 and results.table["evaluations"][2:].median() < 100
+
+
 @pytest.mark.parametrize(
     ("keywords", "message"),
     [
@@ -156,7 +231,7 @@ def test_the_command_takes_a_dict_of_problems(tmp_path):
     words = ["optimize", f"{tmp_path}/fits.py:fits", "--target=1e-8", "--seed=1", f"--out={out}"]
     assert main(words) == 0
     table = pd.read_csv(out / "problems.csv")
-    assert np.allclose(table["x1"], np.arange(4) / 9, atol=1e-3)
+    assert np.allclose(table["x[1]"], np.arange(4) / 9, atol=1e-3)
     assert json.loads((out / "result.json").read_text())["flow"]
     (out / "report.html").unlink()
     assert main(["report", str(out)]) == 0

@@ -21,7 +21,7 @@ from pilus.spaces.subset import Subset
 from pilus.spaces.vectors import Real, Vector
 
 
-@stored_as("Auto", revision=2)
+@stored_as("Auto", revision=3)
 @dataclass(frozen=True)
 class Auto:
     """The methods that measure best on each kind of space, restarted in turn."""

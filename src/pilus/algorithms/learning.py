@@ -9,7 +9,8 @@ from typing import cast
 import numpy as np
 
 from pilus.algorithms.restarts import Restart
-from pilus.engine.protocols import Search, Space
+from pilus.engine.protocols import Memory, Search, Space, Step
+from pilus.operators.additive.step import Additive
 from pilus.operators.surrogate.bayesian import Bayesian
 from pilus.operators.surrogate.guided import QUADRATIC_GENES, GuidedCMA
 from pilus.operators.walk import MOST_MOVES, Anneal, move_counts
@@ -60,13 +61,23 @@ class Modelled:
 
 @dataclass(frozen=True)
 class Walk:
-    """One run of `Anneal`, for bits, choices and subsets."""
+    """One run of `Anneal`, for bits, choices and subsets. Under constraints `Additive` leads.
+
+    Attributes
+    ----------
+    lesson
+        What `Additive` has learned in a related problem.
+    """
+
+    lesson: Memory | None = None
 
     def horizon(self, space: Space) -> int:
         return min(100 * int((move_counts(space) - 1).sum()), LONGEST_WALK)
 
     def restart(self, turn: Restart) -> Search:
-        step = Anneal(self.horizon(turn.space) << min(turn.number, 20))
+        step: Step = Anneal(self.horizon(turn.space) << min(turn.number, 20))
+        if isinstance(turn.space, Vector) and not turn.number:
+            step = Additive(step, self.lesson)
         members = turn.members(turn.fitness.batch)
         return Search(turn.space, turn.fitness, [step], members, initial=turn.initial)
 

@@ -88,6 +88,7 @@ class Prepared(NamedTuple):
         The user's stops, and those that leave room to confirm a noisy winner.
     """
 
+    space: Space
     fitness: Fitness
     algorithm: Algorithm
     initial: Genes | None
@@ -143,4 +144,4 @@ def prepared(
     stops = options.stops(default_stops(space, restarts))
     own = noise.less_reserve(stops) if fitness.noisy else stops
     settings = Settings.of(values, [*defaults, "restarts"])
-    return Prepared(fitness, algorithm, genes, plan, stops, own, settings)
+    return Prepared(space, fitness, algorithm, genes, plan, stops, own, settings)

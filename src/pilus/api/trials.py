@@ -52,7 +52,7 @@ def columns(state: State, search: Search) -> Columns:
     ]
     extras = _records([note.get(EXTRAS, {}) for note in notes])
     taken = {*table, *own, ERROR}
-    for part in _gene_columns(search.space, tuple(genes)), own, extras:
+    for part in gene_columns(search.space, tuple(genes)), own, extras:
         for name, column in part.items():
             while part is not own and name in taken:
                 name += "_"
@@ -126,7 +126,7 @@ def _records(records: list[Mapping[str, Any]]) -> Columns:
     return {name: [record.get(name) for record in records] for name in names}
 
 
-def _gene_columns(space: Space, genes: tuple[Any, ...]) -> Columns:
+def gene_columns(space: Space, genes: tuple[Any, ...]) -> Columns:
     rows = np.arange(len(genes[0]))
     if not isinstance(space, Rows):
         return {"genome": [space.decode(genes, row) for row in rows.tolist()]}

@@ -10,6 +10,7 @@ from pilus.engine.archive import Archive
 from pilus.engine.population import Genes, Population
 from pilus.engine.stops import Stops
 from pilus.engine.tasks import Tasks
+from pilus.errors import FitnessError
 from pilus.numerics.arrays import Flags, Floats, Ints, Stream
 
 if TYPE_CHECKING:
@@ -110,6 +111,10 @@ class Fitness:
 
     def prepare(self) -> None:
         """Compile whatever a timeout must not count."""
+
+    def lose(self, dish: Dish, cause: str) -> None:
+        """Hear that a dish keeps killing its worker. The run goes on only if this returns."""
+        raise FitnessError(f"dish {dish.index} failed: {cause}")
 
     def screen(self, genes: Genes) -> Floats | None:
         """Each genome's violation of the constraints that cost nothing; None if there are none."""

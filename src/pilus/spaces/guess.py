@@ -17,6 +17,8 @@ from pilus.spaces.vectors import Guess, Vector
 V = TypeVar("V", bound=Vector)
 OWN_SHARE = 0.25
 RANGE_SHARE = 0.2
+TELLING_SHARE = 0.005
+"""Bounds tell the genes' scale if the usual step is at least this share of the range."""
 
 
 def with_guess(space: V, origin: Floats | None, sigma: Any = None) -> V:
@@ -37,7 +39,7 @@ def with_guess(space: V, origin: Floats | None, sigma: Any = None) -> V:
         own = np.abs(space.gene_values(origin) / lengths)
         steps = OWN_SHARE * np.where(own > 0, own, 1.0) if given else np.ones(space.size)
         steps = np.where(given | np.isinf(high - low), steps, np.inf)
-        steps = np.minimum(steps, RANGE_SHARE * (high - low))
+        steps = _evened(space, np.minimum(steps, RANGE_SHARE * (high - low)))
     else:
         steps = np.minimum(_as_steps(space, sigma) / lengths, high - low)
     steps = np.where(space.discrete, np.maximum(steps, 1.0), steps)
@@ -64,6 +66,16 @@ def window(space: V, centre: Floats, radius: Floats) -> V:
 def is_open(space: Space) -> bool:
     """Whether a gene lacks a bound."""
     return isinstance(space, Vector) and bool(np.isinf(space.high - space.low).any())
+
+
+def _evened(space: Vector, steps: Floats) -> Floats:
+    """Raise the steps of genes that may have either sign, and only happen to be guessed near 0."""
+    width = space.high - space.low
+    plain = space.gene_values(np.zeros(space.size)) == 0  # and not on a log scale
+    signed = (space.low < 0) & (space.high > 0) & (width < np.inf) & plain
+    if not signed.any() or (usual := np.median(steps[signed] / width[signed])) < TELLING_SHARE:
+        return steps
+    return np.where(signed, np.maximum(steps, usual * width), steps)
 
 
 def _as_steps(space: Vector, sigma: Any) -> Floats:

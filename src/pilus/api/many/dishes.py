@@ -1,37 +1,48 @@
-"""A dish for each problem, and the transduction between them."""
+"""A dish for each problem, in which that problem's own loop runs."""
 
 from __future__ import annotations
 
 import dataclasses
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
-from pilus.api.many.gifts import Donors, distances
-from pilus.api.many.reception import Receiving
+from pilus.api.many.gifts import distances
+from pilus.api.many.receiving import Receiving
+from pilus.api.many.reception import winning_gift
 from pilus.api.preparation import Prepared
 from pilus.engine import signals
 from pilus.engine.dish import Dish
 from pilus.engine.loop import Loop
-from pilus.engine.population import Genes, join
-from pilus.engine.protocols import Plan, Space, Transfer, Work
+from pilus.engine.population import join
+from pilus.engine.protocols import Fitness, Legacy, Memory, Work
+from pilus.engine.storage.checkpoint import Stored
 from pilus.engine.storage.describe import describe
+from pilus.engine.storage.revisions import carry_over
 from pilus.engine.workers.batches import Slicer
 from pilus.errors import AnswerError, FitnessError
-from pilus.numerics.arrays import Floats, Ints, Stream
+from pilus.numerics.arrays import Floats, Ints
 from pilus.numerics.jit import clock
-from pilus.spaces.vectors import Vector
 
 STRETCH_SECONDS = 0.1
-WAVE_SHARE = 0.3
-"""A wave starts this many problems for each that has been started before."""
-NEAR = 0.5
-"""A gift has paid if it lay this near to the recipient's final best, as random genomes go."""
-RECENT, MOST_TRIED = 8, 12
 PAUSED = "paused"
+
+
+class OwnFitnesses(Fitness):
+    """Stands for the fitnesses of all problems, which only their own dishes call."""
+
+    external = by_dish = True
+    repeatable = compiled = False
+
+    def __init__(self, sign: float) -> None:
+        self.signs = (sign,)
+
+    def lose(self, dish: Dish, cause: str) -> None:
+        dish.memory.update(error=cause, reason="error", stops=None)
+        dish.settled = True
+        dish.cache.clear()
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,11 +51,16 @@ class Problems:
 
     As a step, it runs a dish's problem up to its next pause or its end. The dish's memory holds
     that problem's own "state", the "reason" why it ended and any "error", and its "gift".
+
+    Attributes
+    ----------
+    may_die
+        Whether the dishes run in workers that may be ended when a call hangs.
     """
 
-    space: Space
     each: Sequence[Prepared]
     timeout: float | None
+    may_die: bool
 
     def __call__(self, dish: Dish) -> Work:
         if "state" not in dish.memory:  # it waits for its wave
@@ -70,7 +86,8 @@ class Problems:
                 memory["error"], loop.reason = str(error), "error"
         state.seconds += clock() - began
         if loop.reason:
-            memory.update(reason=loop.reason, stops=self._stops(dish))
+            stops = None if loop.reason == "error" else self._stops(dish)
+            memory.update(reason=loop.reason, stops=stops)
             dish.settled = True
             _publish(dish, loop)
             dish.cache.pop("loop")
@@ -83,14 +100,8 @@ class Problems:
             def pause() -> None:
                 dish.cache["loop"].reason = PAUSED
 
-            def own(gift: Genes | None) -> Plan:
-                if gift is None:
-                    return ready.plan
-                genes = gift if ready.initial is None else join([gift, ready.initial])
-                return ready.algorithm.plan(self.space, ready.fitness, genes)
-
             ready, memory = self.each[dish.index], dish.memory
-            plan = Receiving(self.space, ready.fitness, own, pause)
+            plan = Receiving(ready, pause)
             seed = int(dish.stream[0] >> np.uint64(33))
             loop = dish.cache["loop"] = Loop(plan, ready.search_stops, seed, memory.get("state"))
             memory["state"] = loop.state
@@ -99,12 +110,30 @@ class Problems:
     def open(self, dish: Dish) -> None:
         """The opening step: a problem has no best yet, and pauses for its first gifts."""
         dish.members.changed[:], dish.members.violation[:] = False, np.inf
-        dish.memory.update(reason=PAUSED, tried={})
+        dish.memory = {"reason": PAUSED, "tried": {}} | dish.memory
+        if "state" in dish.memory:  # it was inherited
+            _publish(dish, self.loop(dish))
+            dish.settled = True
+
+    def inherit(self, legacy: Legacy) -> list[Memory]:
+        """Each dish's memory after a change of revision. A problem that has ended stays so."""
+        memories: list[Memory] = []
+        for dish, ready in zip(legacy.dishes, self.each, strict=True):
+            memory: Memory = {}
+            memories.append(memory)
+            if "state" in (old := dish.memory) and old["state"].evaluations:
+                stored = Stored(old["state"], legacy.revisions, None)
+                loop = carry_over(stored, Receiving(ready, lambda: None), ready.search_stops)
+                memory.update(state=loop.state, logged=old.get("logged", 0), reason=PAUSED)
+                if dish.settled and old["reason"] not in (PAUSED, "error"):
+                    memory.update(reason=old["reason"], stops=old["stops"])
+        return memories
 
     def reopen(self, dish: Dish) -> None:
         """On resuming, let a problem go on if it failed, or if it ended under other stops."""
         stops = self._stops(dish)
-        if dish.memory.pop("error", None) or dish.memory.get("stops", stops) != stops:
+        dish.memory.pop("error", None)
+        if dish.memory.get("stops", stops) != stops:
             dish.settled = dish.memory["reason"] == PAUSED and dish.settled
 
     def _stops(self, dish: Dish) -> object:
@@ -121,7 +150,7 @@ class Problems:
 
         rows = rows if fitness.batched else rows[:1]
         fitness.prepare()
-        if answer := within(self.timeout, partial(score, rows, evaluation_id), may_die=False):
+        if answer := within(self.timeout, partial(score, rows, evaluation_id), self.may_die):
             return answer
         if not fitness.rank_failures:
             raise FitnessError(f"the fitness took longer than the timeout of {self.timeout} s")
@@ -136,6 +165,8 @@ def _publish(dish: Dish, loop: Loop) -> None:
     best = best.take([len(best) // 2])
     dish.members = dataclasses.replace(best, scores=best.scores[:, :1].copy())
     plan, last = state.plan_memory, state.dishes[0]
+    if loop.reason == "target" and (gift := winning_gift(last)):
+        plan.setdefault("gifts", []).append(gift)
     if loop.reason != PAUSED and loop.search.size:  # what the unfinished search has learned
         plan = {key: value for key, value in plan.items() if key in ("best", "learned")}
         Receiving.learn(plan, last)
@@ -148,63 +179,3 @@ def _publish(dish: Dish, loop: Loop) -> None:
             "donor": dish.index, "version": version,
             "genes": best.genes, "learned": plan.get("learned"),
         }  # fmt: skip
-
-
-@dataclass(frozen=True, eq=False)
-class Transduce:
-    """Start the next wave of problems, or let the paused ones go on, each with an offer of gifts.
-
-    Attributes
-    ----------
-    coordinates
-        Where each problem lies among the others, if the user knows.
-    least
-        The fewest problems that a wave starts.
-    transfer
-        False to make no offers, and solve each problem alone.
-    """
-
-    problems: Problems
-    coordinates: Floats | None
-    least: int
-    transfer: bool
-    every: int = 1
-
-    def meet(self, dishes: Sequence[Dish], stream: Stream) -> Sequence[Transfer]:
-        space = self.problems.space
-        transfers = [moved for dish in dishes if (moved := _review(dish, stream))]
-        waiting = [dish for dish in dishes if "state" not in dish.memory]
-        wave = max(self.least, math.ceil(WAVE_SHARE * (len(dishes) - len(waiting))))
-        givers = [dish for dish in dishes if "gift" in dish.memory and self.transfer]
-        if isinstance(space, Vector) and space.continuous:  # a miss there lies in a poor optimum
-            givers = [dish for dish in givers if dish.memory["reason"] == "target"] or givers
-        donors = Donors(space, [dish.memory["gift"] for dish in givers], self.coordinates)
-        paid = [dish.memory["paid"] for dish in dishes if "paid" in dish.memory][-RECENT:]
-        # Where gifts have not paid, a recipient tries one, and keeps none.
-        doubted = len(paid) >= 3 and np.mean(paid) < 0.25
-        paused = [dish for dish in dishes if dish.memory["reason"] == PAUSED]
-        for dish in waiting[: wave if self.transfer else None] or paused:
-            offer = donors.offer(dish.index, dish.memory["tried"])
-            offer |= {"most": 1 if doubted else MOST_TRIED, "trusted": not doubted}
-            dish.memory["tried"] |= {gift["donor"]: gift["version"] for gift in offer["gifts"]}
-            self.problems.loop(dish).state.dishes[0].memory["offer"] = offer
-            dish.memory["offered"] = offer["gifts"] and join([g["genes"] for g in offer["gifts"]])
-            dish.settled = False
-        return transfers
-
-
-def _review(dish: Dish, stream: Stream) -> Transfer | None:
-    """Note whether a recipient's offer held a genome near to where it has got, and log its gift."""
-    memory = dish.memory
-    if not (offered := memory.pop("offered", None)) or dish.members.violation[0] == np.inf:
-        return None
-    if "paid" not in memory:
-        count = len(offered[0])
-        pool = join([dish.members.genes, offered, dish.space.sample(stream, 2 * count)])
-        apart = distances(dish.space, pool)[0, 1:]
-        chance = (apart[count : 2 * count].min() + apart[2 * count :].min()) / 2
-        memory["paid"] = bool(apart[:count].min() < NEAR * chance)
-    if not (log := memory["state"].plan_memory.get("gifts", []))[memory.get("logged", 0) :]:
-        return None
-    (donor, gain), memory["logged"] = log[-1], len(log)
-    return Transfer(donor, 0, dish.index, 0, dish.members.scores.item(0) + gain)

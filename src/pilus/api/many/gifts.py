@@ -3,26 +3,31 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import TypeVar
 
 import numpy as np
 
 from pilus.engine.population import Genes, join
 from pilus.engine.protocols import Memory, Space
 from pilus.numerics.arrays import Floats, Ints
-from pilus.spaces.vectors import Vector
+from pilus.spaces.features import features
+from pilus.spaces.guess import window
+from pilus.spaces.vectors import Rows, Vector
 
 POOL = 32
 """The most donors that one recipient is offered."""
 SPREAD = 0.3
 """Donors are tried until each other one is this near to a tried one, as a share of the farthest."""
 MOST_SPREAD = 6
+GUESS_REACH = 2.5
+S = TypeVar("S", bound=Space)
 
 
 class Donors:
     """The problems that have something to give.
 
     A gift holds a problem's number under "donor", the "version" of its best genome, its "genes",
-    and what it has "learned" of the fitness's shape, or None.
+    and what it has "learned" (see `lesson_of`), or None.
     """
 
     def __init__(self, space: Space, gifts: Sequence[Memory], coordinates: Floats | None) -> None:
@@ -46,7 +51,7 @@ class Donors:
         if not gifts:
             return {"gifts": []}
         apart = distances(self.space, join([gift["genes"] for gift in gifts]))
-        first = _spread(apart)
+        gifts, first = _taught(gifts, apart), _spread(apart)
         if self.coordinates is not None and len(gifts) > 2:
             first = list(dict.fromkeys([0, 1, *first[:3]]))
         trend = self._trend(recipient, pool)
@@ -72,21 +77,30 @@ class Donors:
 def distances(space: Space, genes: Genes) -> Floats:
     """Between each two genomes: the root mean square of their genes' differences.
 
-    An ordered gene counts as a share of its range, and any other as 1 if it differs.
+    An ordered gene counts as a share of its usual range, and any other as 1 if it differs.
     """
-    rows = genes[0].reshape(len(genes[0]), -1)
-    unlike = rows[:, None] != rows
-    if not isinstance(space, Vector):
-        return np.asarray(np.sqrt(unlike.mean(axis=2, dtype=float)))
-    shares = (rows[:, None].astype(float) - rows) / ranges(space)
-    return np.asarray(np.sqrt((np.where(space.nominal, unlike, shares) ** 2).mean(axis=2)))
+    if not isinstance(space, Rows):
+        rows = genes[0].reshape(len(genes[0]), -1)
+        return np.asarray(np.sqrt((rows[:, None] != rows).mean(axis=2, dtype=float)))
+    places, nominal = features(usual_part(space), genes[0])
+    gaps = (places - place for place in places)
+    return np.sqrt([(np.where(nominal, gap != 0, gap) ** 2).mean(axis=1) for gap in gaps])
 
 
-def ranges(space: Vector) -> Floats:
-    """Each gene's; about a guess, five first steps."""
-    widths = space.high - space.low
-    widths = np.minimum(widths, 5 * space.guess.sigma) if space.guess else widths
-    return np.where(widths > 0, widths, 1.0)
+def usual_part(space: S) -> S:
+    """The space; or with a guess, the part within a few first steps of it."""
+    if isinstance(space, Vector) and space.guess:
+        return window(space, space.guess.origin, GUESS_REACH * space.guess.sigma)
+    return space
+
+
+def _taught(gifts: list[Memory], apart: Floats) -> list[Memory]:
+    """The gifts. One from a problem that learned nothing has its neighbour's lesson."""
+    if not (teachers := [place for place, gift in enumerate(gifts) if gift["learned"]]):
+        return gifts
+    nearest = (gifts[teachers[place]] for place in apart[:, teachers].argmin(axis=1))
+    pairs = zip(gifts, nearest, strict=True)
+    return [gift | {"learned": gift["learned"] or near["learned"]} for gift, near in pairs]
 
 
 def _spread(apart: Floats) -> list[int]:

@@ -8,10 +8,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
-import numpy as np
-
 from pilus.api.result import Record, Result
-from pilus.api.trials import cell
+from pilus.api.trials import cell, gene_columns
 from pilus.engine.storage.describe import plain
 from pilus.formats.csv_out import write_table
 from pilus.options import documented
@@ -73,7 +71,7 @@ class ManyResult(Result):
     def _rows(self) -> list[Record]:
         rows = []
         for name, result, error in zip(self.names, self.results, self.errors, strict=True):
-            donor, _ = result.state.plan_memory.get("gifts", [(None, 0)])[-1]
+            donor, _ = (result.state.plan_memory.get("gifts") or [(None, 0)])[-1]
             row = {"problem": name, **_value(result)}
             row |= {"feasible": result.feasible and result.best is not None}
             row |= {"evaluations": result.evaluations, "stop_reason": result.stop_reason}
@@ -132,12 +130,8 @@ def _value(result: Result) -> dict[str, Any]:
 
 
 def _genes(result: Result) -> Record:
-    """The best genome as columns: by name, one for each number, or one for any other genome."""
-    best = result.best
-    if best is None or result.reference is not None:
+    """The best genome in the columns that `trials` has for it."""
+    if (best := result.state.best().members) is None or result.reference is not None:
         return {}
-    if isinstance(best, dict):
-        return best
-    if isinstance(best, np.ndarray) and best.ndim == 1:
-        return {f"x{place}": value for place, value in enumerate(best.tolist())}
-    return {"best": best}
+    columns = gene_columns(result.search.space, best.genes)
+    return {name: column[0] for name, column in columns.items()}

@@ -5,34 +5,44 @@ from __future__ import annotations
 import dataclasses
 import warnings
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from pilus.api import front
 from pilus.api.fitness import UserFitness
 from pilus.api.given import given_of
-from pilus.api.many.dishes import PAUSED, Problems, Transduce
+from pilus.api.many.dishes import PAUSED, OwnFitnesses, Problems
 from pilus.api.many.options import ManyOptions
 from pilus.api.many.result import ManyResult
+from pilus.api.many.transduction import Transduce
 from pilus.api.optimize import towards
-from pilus.api.options import RunOptions
-from pilus.api.preparation import prepared, space_for
+from pilus.api.options import MinimizeOptions, RunOptions
+from pilus.api.preparation import Prepared, prepared, space_for
 from pilus.api.result import Result
 from pilus.api.run import result_of_loop, run_to_result
 from pilus.engine.dish import Dish
 from pilus.engine.execution import Execution
-from pilus.engine.protocols import Fitness, Search
+from pilus.engine.protocols import Legacy, Memory, Search
 from pilus.engine.runner import Runner
 from pilus.engine.stops import Stops
-from pilus.engine.storage.describe import Settings, Tag, describe
+from pilus.engine.storage.describe import Settings, Tag
 from pilus.engine.storage.rescore import changed_scores
 from pilus.errors import CheckpointError, FitnessError, InputError
 from pilus.numerics.arrays import Floats
 from pilus.options import front_door, values_of
 from pilus.problems.problem import Problem
 
-METHOD = Tag("many", 1)
+METHOD = Tag("many", 2)
+SHARED = "space", "direction"
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class _Together(Search):
+    """The search whose dishes are the problems."""
+
+    def inherit(self, legacy: Legacy) -> Memory:
+        return {"inherited": cast(Problems, self.steps[0]).inherit(legacy)}
 
 
 @front_door(ManyOptions)
@@ -52,27 +62,24 @@ def _solve(direction: str, options: ManyOptions) -> ManyResult:
     targets = _for_each("target", options.target, names)
     alone = [options.of_one(*own) for own in zip(fitnesses, args, targets, strict=True)]
     given = [towards(direction, own) for own in alone]
-    first = given[0]
-    alone = [own.with_guess_of(first) for own in alone]
-    space, each = space_for(first.space, alone[0]), []
-    for name, problem, own in zip(names, given, alone, strict=True):
-        alike = problem.space is first.space or describe(problem.space) == describe(first.space)
-        if not alike or problem.direction != first.direction:
+    each = [_prepared(problem, own) for problem, own in zip(given, alone, strict=True)]
+    for name, ready in zip(names, each, strict=True):
+        if any(ready.settings.values[key] != each[0].settings.values[key] for key in SHARED):
             raise InputError(f"problem {name!r} has another space or direction than the first")
-        fitness = UserFitness(dataclasses.replace(problem, space=space), own.on_error == "worst")
-        each.append(prepared(space, fitness, own, {}))
-    problems = Problems(space, each, options.timeout)
+    problems = Problems(each, options.timeout, options.executor is None)
     places = _coordinates(options.coordinates, names)
     meeting = Transduce(problems, places, options.batch or 1, options.transfer)
-    shared = Fitness()
-    shared.signs, shared.external, shared.by_dish = each[0].fitness.signs[:1], True, True
-    shared.repeatable = shared.compiled = False
-    search = Search(space, shared, [problems], 1, len(each), [meeting], [problems.open])
+    stand_in = OwnFitnesses(each[0].fitness.signs[0])
+    search = _Together(
+        each[0].space, stand_in, [problems], 1, len(each), [meeting], [problems.open]
+    )
     more = {"problems": names, "coordinates": places, "transfer": options.transfer}
+    guesses = [[ready.settings.values.get(key) for key in ("x0", "sigma")] for ready in each]
+    if any(guess != guesses[0] for guess in guesses):
+        more["guesses"] = guesses
     mine = Settings.of(more | {"batch": options.batch, "restarts": False}, ["restarts"], METHOD)
     settings = Settings(*(a | b for a, b in zip(each[0].settings, mine, strict=True)))
-    execution: dict[str, Any] = values_of(options, Execution) | {"timeout": None}
-    whole = RunOptions(**execution, callback=options.callback)
+    whole = RunOptions(**values_of(options, Execution), callback=options.callback)
     runner = Runner(search, Stops(), whole, settings)
     if runner.loop.state.evaluations:
         _go_on(runner, problems, names)
@@ -98,6 +105,13 @@ def _solve(direction: str, options: ManyOptions) -> ManyResult:
         results=results,
         errors=errors,
     )
+
+
+def _prepared(problem: Problem, options: MinimizeOptions) -> Prepared:
+    options = options.with_guess_of(problem)
+    space = space_for(problem.space, options)
+    fitness = UserFitness(dataclasses.replace(problem, space=space), options.on_error == "worst")
+    return prepared(space, fitness, options, {})
 
 
 def _listed(options: ManyOptions) -> tuple[list[Any], list[Any], list[Any]]:
@@ -149,6 +163,8 @@ def _coordinates(given: Any, names: list[Any]) -> Floats | None:
 def _go_on(runner: Runner, problems: Problems, names: list[Any]) -> None:
     """Check that a checkpoint is of these fitnesses, and reopen the problems that may go on."""
     state = runner.loop.state
+    for dish, memory in zip(state.dishes, state.memory.pop("inherited", []), strict=False):
+        dish.memory = memory
     for dish, name, ready in zip(state.dishes, names, problems.each, strict=True):
         best = dish.memory["state"].best().members if "state" in dish.memory else None
         if best is not None and best.scores[0, 0] < np.inf and not ready.fitness.noisy:

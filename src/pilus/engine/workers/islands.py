@@ -16,7 +16,6 @@ from pilus.engine.protocols import Search, Step
 from pilus.engine.workers import batches
 from pilus.engine.workers.pool import LOST, POLL_SECONDS, Job
 from pilus.engine.workers.threads import Threads
-from pilus.errors import FitnessError
 
 STRETCH_SECONDS = 4.0
 
@@ -44,7 +43,7 @@ class Islands:
         if self._left_at is not None:  # the loop did the last generation itself
             self._dish_seconds = (perf_counter() - self._left_at) / len(state.dishes)
         self._left_at = None
-        if len(state.dishes) < 2 or state.met:
+        if state.met or (len(state.dishes) < 2 and not fitness.by_dish):
             return
         if fitness.by_dish:
             return self._on_cluster(1)
@@ -119,13 +118,15 @@ class Islands:
         while self._unfinished():
             dishes = state.dishes if span > 1 else self._unfinished()
             others = state.evaluations - sum(dish.evaluations for dish in dishes)
-            answers = {}
+            answers: dict[int, tuple[Dish, Trail, float]] = {}
             tasks = [(dataclasses.replace(dish), span) for dish in dishes]
             with closing(self._shared.pool.run(self._job[1], tasks)) as finishing:
                 for finished in finishing:
                     if finished is not None and finished[1] is LOST:
-                        raise FitnessError(f"dish {dishes[finished[0]].index} failed: {LOST}")
-                    if finished is not None:
+                        search.fitness.lose(lost := dishes[finished[0]], LOST)
+                        lost.step = len(loop.steps)
+                        answers[finished[0]] = lost, [], 0.0
+                    elif finished is not None:
                         answers[finished[0]] = finished[1]
                     if perf_counter() >= loop.alarm:
                         loop.attend()

@@ -128,6 +128,15 @@ class CMAStep(Suited):
         return memory
 
 
+def adapted_covariance(dish: Dish) -> Floats | None:
+    """That of the free genes up to a factor, if `CMAStep` has learned a full one on reals."""
+    space, state = cast(Vector, dish.space), dish.memory.get("distribution", {}).get("normal")
+    if state is None or not space.continuous or len(state["covariance"]) < len(state["mean"]):
+        return None
+    widths = (space.high - space.low)[space.low < space.high] * state["stretch"]
+    return np.asarray(state["covariance"] * np.outer(widths, widths))
+
+
 @kernel
 def _watch(
     log: Floats, generation: int, scores: Floats, violation: Floats, order: Ints, rival: float

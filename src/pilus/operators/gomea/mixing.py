@@ -87,6 +87,7 @@ class OptimalMixing(Suited):
         memory["climbing"] &= bool(idle < patience and memory["sweeps"] < CLIMBS * patience)
         if not memory["climbing"]:
             memory["donors"] = donors = dish.members.genes[0].copy()
+            memory.setdefault("climbed", donors)  # the most varied, for related problems
             memory["loci"], spans = linkage_sets(dish.stream, donors, self.learn)
             memory["spans"] = spans[distinct(dish.stream, len(spans), len(spans))]
 

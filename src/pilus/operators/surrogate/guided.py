@@ -31,13 +31,38 @@ GUESS_UNITS = 1000
 """A unit of the coordinates, in first steps from a guess. No deviation grows past two units."""
 QUADRATIC_GENES = 20
 """The most genes for which a model holds enough points to fit a full quadratic."""
-LEAST_CALLS, CALLED_SHARE = 3, 0.14
-"""Of a generation's offspring: the calls while the model is right, and their share while not."""
+CALLED_SHARE = 0.14
+"""Of a generation's offspring, while the model is wrong."""
 EXACT, RIGHT, WRONG = 0.02, 0.5, 2.0
 """The model's misses, over the spread of its predictions for the better half of the offspring."""
 LEANING = 0.6
 RADIUS = 3.0
 """The trust region's first radius, in usual lengths of an offspring's step."""
+
+
+class _Pace(NamedTuple):
+    """How boldly a run follows its model.
+
+    Attributes
+    ----------
+    calls
+        In a generation, while the model is right.
+    advance, retreat
+        The factor on the scale after a short step that gained, and after a step that did not.
+    points
+        How many the model holds, as a share of what a quadratic needs.
+    """
+
+    calls: int
+    advance: float
+    retreat: float
+    points: float
+
+
+_EXPLORING, _INFORMED = _Pace(3, 0.8, 1.0, 1.3), _Pace(2, 0.6, 0.85, 0.9)
+"""A run is informed if it starts near an optimum whose curvature is about known."""
+FORGETTING = 0.1
+"""The share of such a curvature that each fit of the model replaces."""
 
 
 class _Frame(NamedTuple):
@@ -128,6 +153,7 @@ class GuidedCMA(FromTrials):
             "first": first, "seen": first, "needed": size + 2,  # in trials
             "updates": 0, "idle": 0, "still": 0, "key": None, "done": False,
             "error": RIGHT, "radius": 1.0, "aim": None, "queue": np.empty((0, space.size)),
+            "informed": False, "curvature": None,
         }  # fmt: skip
         memory["pool"] = self._sample(dish, memory)
         return memory
@@ -181,8 +207,9 @@ class GuidedCMA(FromTrials):
         if memory["aim"] is not None:
             memory["queue"] = np.vstack([self._genomes(dish, memory["aim"][:1]), memory["queue"]])
         doubt = max((memory["error"] - RIGHT) / (WRONG - RIGHT), 0.0)
-        more = doubt * max(CALLED_SHARE * self.size - LEAST_CALLS, 0.0)
-        memory["needed"] = round(LEAST_CALLS - gained + more)
+        calls = _pace(memory).calls
+        more = doubt * max(CALLED_SHARE * self.size - calls, 0.0)
+        memory["needed"] = round(calls - gained + more)
 
         missed, score = view.key
         # An exact model with no step to offer has found a local optimum.
@@ -210,12 +237,15 @@ def converged(dish: Dish) -> bool:
     return KEY in dish.memory and bool(dish.memory[KEY]["done"])
 
 
+def _pace(memory: Memory) -> _Pace:
+    return _INFORMED if memory["informed"] else _EXPLORING
+
+
 def _fitted(whole: Population, frame: _Frame, memory: Memory, fresh: int) -> _View | None:
     """A model of the run's trials that are nearest the mean; None if they all coincide."""
     state, size = memory["normal"], len(frame.unit)
-    wanted = (
-        min(int(0.65 * (size + 1) * (size + 2)) + 8, 260) if size <= QUADRATIC_GENES else 3 * size
-    )
+    wanted = min(int(_pace(memory).points * (size + 1) * (size + 2) / 2) + 8, 260)
+    wanted = wanted if size <= QUADRATIC_GENES else 3 * size
     first = max(memory["first"], len(whole) - 3 * wanted if memory["updates"] > 2 else 0)
     places = whole.genes[0][first:, frame.normal.loci] / frame.unit
     scores, violation = whole.scores[first:, 0], whole.violation[first:]
@@ -235,9 +265,12 @@ def _fitted(whole: Population, frame: _Frame, memory: Memory, fresh: int) -> _Vi
         return None
     stretch, limits = math.sqrt(size / (factor * factor).sum()), whole.genes[-1][first:][rows]
     due = memory["updates"] % (1 + len(rows) // 25) == 0
+    axes = factor * stretch
+    bowl = axes @ memory["curvature"] @ axes.T if memory["informed"] else axes @ axes.T
     model, misses = local.fit(
-        points / reach, factor * stretch, scores[rows], scaled(limits) if limits.size else limits.T,
-        memory["weights"], tune=2 if len(rows) < min(wanted, 30) else int(due),
+        points / reach, axes, bowl * size / bowl.trace(), scores[rows],
+        scaled(limits) if limits.size else limits.T, memory["weights"],
+        tune=2 if len(rows) < min(wanted, 30) else int(due),
     )  # fmt: skip
     key, miss = [violation.item(best), scores.item(best)], np.abs(misses[-fresh:]).sum()
     return _View(
@@ -256,8 +289,11 @@ def _follow(frame: _Frame, memory: Memory, view: _View) -> bool:
             step = step @ view.inverse
             length = math.sqrt(step @ step / size) * view.reach / state["scale"]
             state["mean"] = view.centre.copy()
-            state["scale"] *= min(max(length / 0.7, 1.0), 1.5)
-            memory["radius"] = min(max(2 * length, 0.7), 100.0)
+            change = min(max(length / 0.7, _pace(memory).advance), 1.5)
+            state["scale"] *= change
+            memory["radius"] = min(max(2 * length / min(change, 1.0), 0.7), 100.0)
+        else:
+            state["scale"] *= _pace(memory).retreat
     memory["idle"], memory["key"] = (memory["idle"] + 1) * (view.key == memory["key"]), view.key
     if memory["idle"] and memory["idle"] % (4 + size // 2) == 0:
         state["mean"], state["scale"] = view.centre.copy(), 0.3 * state["scale"]
@@ -277,17 +313,26 @@ def _take_aim(frame: _Frame, memory: Memory, view: _View) -> float:
     worthy = 1e-9 * radius < length < math.inf
     memory["aim"] = np.array([frame.clipped(view.centre + step), step]) if worthy else None
     if view.model.points.shape[1] > 2 * size and np.isfinite(hessian).all():
-        _lean(state, hessian, LEANING * (1 - memory["error"] / WRONG))
+        _lean(memory, view, hessian)
     return float(np.divide(length * view.reach, state["scale"]))
 
 
-def _lean(state: Memory, hessian: Floats, rate: float) -> None:
-    """Move the covariance part of the way to the inverse of a curvature, keeping its volume."""
+def _lean(memory: Memory, view: _View, hessian: Floats) -> None:
+    """Note a curvature, and move the covariance towards its inverse without changing the volume."""
+    state, rate = memory["normal"], LEANING * (1 - memory["error"] / WRONG)
     curvatures, vectors, failed = lapack().dsyevd(hessian)
     curvatures = np.abs(curvatures)
     if failed or not (most := curvatures.max()) > 0:
         return
     logs = np.log(np.maximum(curvatures / most, 0.01))
+    root = view.inverse @ (vectors * np.exp(0.5 * logs))
+    found = root @ root.T
+    if memory["informed"]:  # both are put on the scale of the search's own steps
+        old, usual = memory["curvature"], state["covariance"]
+        found = (1 - FORGETTING) * old / (old * usual).sum() + FORGETTING * found / (
+            found * usual
+        ).sum()
+    memory["curvature"] = found
     shaped = (vectors * np.exp(0.5 * rate * (logs.sum() / len(logs) - logs))).T @ state["factor"]
     covariance, upper = shaped.T @ shaped, np.zeros(hessian.shape)
     if factorise(covariance, upper):

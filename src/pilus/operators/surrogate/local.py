@@ -14,7 +14,7 @@ from pilus.numerics.arrays import Floats
 from pilus.numerics.jit import kernel
 from pilus.operators.surrogate.algebra import WARPS, factorised, inverse_from, lapack, warped
 
-LINEAR, ROUND, SEPARABLE, QUADRATIC, SMOOTH, ROUGH, NOISE = range(7)
+LINEAR, BOWL, SEPARABLE, QUADRATIC, SMOOTH, ROUGH, NOISE = range(7)
 TERMS = 7
 FIRST_WEIGHTS = 1.0, 1.0, 0.1, 0.1, 0.01, 1e-4, 1e-7
 LEAST_WEIGHTS = np.array([1e-6, 1e-9, 1e-9, 1e-9, 1e-11, 1e-12, 1e-14])
@@ -30,9 +30,12 @@ class LocalModel(NamedTuple):
     ----------
     points, squares
         (genes, points): the points where the search's distribution is round, and the squares of
-        their offsets along the genes' own axes.
+        their offsets along the genes' own axes. A last row of `squares` has their heights in the
+        bowl.
     axes
         A point times this matrix gives those offsets.
+    bowl
+        The quadratic form that the fitness is expected to follow, up to a factor.
     weights
         Of the terms.
     alphas
@@ -42,19 +45,21 @@ class LocalModel(NamedTuple):
     points: Floats
     squares: Floats
     axes: Floats
+    bowl: Floats
     weights: Floats
     alphas: Floats
 
 
 def fit(
-    points: Floats, axes: Floats, scores: Floats, constraints: Floats, weights: Floats, tune: int
-) -> tuple[LocalModel, Floats]:
+    points: Floats, axes: Floats, bowl: Floats, scores: Floats, constraints: Floats,
+    weights: Floats, tune: int,
+) -> tuple[LocalModel, Floats]:  # fmt: skip
     """The model, and by how much it would have missed each point from those before it.
 
     `weights` are improved in place, `tune` times. The scores are modelled on the likeliest scale.
     """
     count = len(points)
-    columns, squares = np.ascontiguousarray(points.T), np.ascontiguousarray((points @ axes).T ** 2)
+    columns, squares = np.ascontiguousarray(points.T), _squares(points, axes, bowl)
     values, slopes = warped(scores, np.sort(scores))
     values = np.vstack([values, constraints]) if len(constraints) else values
     terms = np.empty((TERMS, count, count))
@@ -71,17 +76,23 @@ def fit(
         if left:
             explained = flat @ ((alphas / sums[outputs]) @ alphas.T).ravel() * count / len(outputs)
             _reweigh(weights, explained, flat @ inverse_from(factor).ravel())
-    model = LocalModel(columns, squares, axes, weights, np.ascontiguousarray(alphas.T))
+    model = LocalModel(columns, squares, axes, bowl, weights, np.ascontiguousarray(alphas.T))
     return model, whitened[:, outputs[0]] * factor.diagonal()
 
 
 def predict(model: LocalModel, points: Floats) -> Floats:
     """(outputs, points)."""
     terms = np.empty((TERMS, len(points), model.points.shape[1]))
-    squares = np.ascontiguousarray((points @ model.axes).T ** 2)
+    squares = _squares(points, model.axes, model.bowl)
     _terms(np.ascontiguousarray(points.T), squares, model.points, model.squares, terms)
     covariance = (model.weights @ terms.reshape(TERMS, -1)).reshape(len(points), -1)
     return model.alphas @ covariance.T
+
+
+def _squares(points: Floats, axes: Floats, bowl: Floats) -> Floats:
+    squares = np.empty((len(axes) + 1, len(points)))
+    squares[:-1], squares[-1] = (points @ axes).T ** 2, ((points @ bowl) * points).sum(axis=1)
+    return squares
 
 
 @kernel(allocates=False)
@@ -115,25 +126,23 @@ def _terms(
 ) -> None:
     """Each term's covariance between some points and the model's; NOISE is left at 0."""
     size, count = points.shape
-    lengths, totals, dots = np.zeros(count), np.zeros(count), np.empty(count)
+    lengths, totals, dots = np.zeros(count), squares[size], np.empty(count)
     for j in range(size):
         for i in range(count):
             lengths[i] += points[j, i] * points[j, i]
-            totals[i] += squares[j, i]
     for row in range(ones.shape[1]):
-        separable, length, total = terms[SEPARABLE, row], 0.0, 0.0
+        separable, length, total = terms[SEPARABLE, row], 0.0, one_squares[size, row]
         for i in range(count):
             dots[i] = separable[i] = 0.0
         for j in range(size):
             one, square, line, other = ones[j, row], one_squares[j, row], points[j], squares[j]
             length += one * one
-            total += square
             for i in range(count):
                 dots[i] += one * line[i]
             for i in range(count):
                 separable[i] += square * other[i]
         linear, quadratic = terms[LINEAR, row], terms[QUADRATIC, row]
-        rounded, noise = terms[ROUND, row], terms[NOISE, row]
+        rounded, noise = terms[BOWL, row], terms[NOISE, row]
         for i in range(count):
             linear[i], quadratic[i] = CONSTANT + dots[i], dots[i] * dots[i]
         for i in range(count):
@@ -149,18 +158,18 @@ def _terms(
 @kernel(fastmath={"contract", "reassoc"})
 def derivatives(model: LocalModel, point: Floats, mix: Floats) -> tuple[Floats, Floats, Floats]:
     """Each output's value and gradient at a point, and the Hessian of their `mix`."""
-    points, squares, axes, weights, alphas = model
+    points, squares, axes, bowl, weights, alphas = model
     (size, count), outputs = points.shape, len(alphas)
-    offset, gaps = np.zeros(size), np.empty((size, count))
-    dots, lengths, totals = np.zeros(count), np.zeros(count), np.zeros(count)
+    offset, side, gaps = np.zeros(size), np.zeros(size), np.empty((size, count))
+    dots, lengths, totals = np.zeros(count), np.zeros(count), squares[size]
     for j in range(size):
         for k in range(size):
             offset[k] += point[j] * axes[j, k]
+            side[k] += point[j] * bowl[j, k]
         for i in range(count):
             gaps[j, i] = point[j] - points[j, i]
             dots[i] += point[j] * points[j, i]
             lengths[i] += gaps[j, i] * gaps[j, i]
-            totals[i] += squares[j, i]
     own, slope, bend = np.zeros(count), np.zeros(count), np.zeros(count)
     for k in range(2):
         rate, weight = 1.0 / LENGTHS[k], weights[SMOOTH + k]
@@ -171,23 +180,23 @@ def derivatives(model: LocalModel, point: Floats, mix: Floats) -> tuple[Floats, 
             bend[i] += weight * second * (rate * rate) * (rate * rate)
     values, gradients = np.zeros(outputs), np.zeros((outputs, size))
     hessian, mixed, diagonal = np.zeros((size, size)), np.zeros(count), np.zeros(size)
-    linear, quadratic = weights[LINEAR], weights[QUADRATIC]
+    linear, quadratic, depths = weights[LINEAR], weights[QUADRATIC], 0.0
     for c in range(outputs):
-        alpha = alphas[c]
+        alpha, depth = alphas[c], 0.0
         for i in range(count):
             polynomial = linear * (CONSTANT + dots[i]) + quadratic * dots[i] * dots[i]
             values[c] += alpha[i] * (polynomial + own[i])
             mixed[i] += mix[c] * alpha[i]
+            depth += weights[BOWL] * alpha[i] * totals[i]
+        depths += mix[c] * depth
         for j in range(size):
             rise = curve = 0.0
             for i in range(count):
                 along = (linear + 2.0 * quadratic * dots[i]) * points[j, i]
                 rise += alpha[i] * (along + slope[i] * gaps[j, i])
-                curve += alpha[i] * (
-                    weights[SEPARABLE] * squares[j, i] + weights[ROUND] * totals[i]
-                )
-            values[c] += curve * offset[j] * offset[j]
-            gradients[c, j] += rise
+                curve += weights[SEPARABLE] * alpha[i] * squares[j, i]
+            values[c] += curve * offset[j] * offset[j] + depth * side[j] * point[j]
+            gradients[c, j] += rise + 2.0 * depth * side[j]
             diagonal[j] += 2.0 * mix[c] * curve
             for k in range(size):
                 gradients[c, k] += 2.0 * curve * offset[j] * axes[k, j]
@@ -199,7 +208,7 @@ def derivatives(model: LocalModel, point: Floats, mix: Floats) -> tuple[Floats, 
             dots[i] = 2.0 * quadratic * mixed[i] * points[j, i]
             own[i] = mixed[i] * bend[i] * gaps[j, i]
         for k in range(j, size):
-            total = level * (j == k)
+            total = level * (j == k) + 2.0 * depths * bowl[j, k]
             for i in range(count):
                 total += dots[i] * points[k, i] + own[i] * gaps[k, i]
             for i in range(size):
