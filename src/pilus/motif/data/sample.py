@@ -25,6 +25,9 @@ SMALL_BASES = 100_000
 FEWEST_HELD = 12
 """A test set below SMALL and SMALL_BASES is not split, nor is one below FEWEST_HELD."""
 
+MIDDLING, MIDDLING_BASES = 300, 25_000
+"""Nor is one up to these if it has no control, since a third of it is little to test on."""
+
 HELD_OUT = (2, 10), (3, 1000), (5, 2**62)
 """One in so many test sequences, up to so many; the rule that gives most applies."""
 
@@ -43,6 +46,8 @@ class Sample:
         That of the shuffles; 0 for none.
     emphasis
         What each sequence counts for.
+    unmasked
+        The test sequences with their repeats and their sites. Their places are those of `bases`.
     """
 
     bases: Bases
@@ -51,10 +56,12 @@ class Sample:
     both: bool
     order: int
     emphasis: Floats
+    unmasked: Bases
 
     @property
     def test(self) -> Bases:
-        return self.bases.where(self.groups == TEST)
+        """The test sequences, which come first."""
+        return Bases(self.bases.codes[: len(self.unmasked.codes)], self.unmasked.starts)
 
     def contrasts(self, number: int) -> tuple[Contrast, Contrast, Contrast]:
         """The training, held-out and whole contrasts of a round.
@@ -102,8 +109,10 @@ def sample_of(
                 f"and at least {FEWEST} are needed"
             )
     count, order = len(parts[0]), order_for(parts[0]) if tested else int(len(sets) < 2)
-    small = count < FEWEST_HELD or (count < SMALL and len(parts[0].codes) < SMALL_BASES)
-    repeats = Repeats()
+    size = len(parts[0].codes)
+    small = count < FEWEST_HELD or (count < SMALL and size < SMALL_BASES)
+    small |= tested and len(sets) < 2 and count <= MIDDLING and size <= MIDDLING_BASES
+    repeats, unmasked = Repeats(), parts[0]
     if tested and longest:
         parts, repeats = without_repeats(parts, both, longest)
     # Half of a control is held out, since the shuffles stand in for it in the search.
@@ -116,7 +125,8 @@ def sample_of(
     emphasis = np.ones(len(groups))
     if scored and not small and (scores := sets[0].scores) is not None:
         emphasis[:count] = emphasis_of(scores[kept[0]])
-    return Sample(Bases.joined(parts), groups, np.concatenate(held), both, order, emphasis), repeats
+    bases = Bases.joined(parts)
+    return Sample(bases, groups, np.concatenate(held), both, order, emphasis, unmasked), repeats
 
 
 def emphasis_of(scores: Floats) -> Floats:

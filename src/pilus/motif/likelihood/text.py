@@ -11,7 +11,7 @@ import numpy as np
 
 from pilus.engine.workers.threads import side_by_side
 from pilus.motif.data.bases import PART_BASES, UNKNOWN, Bases, composition
-from pilus.numerics.arrays import Array, Floats
+from pilus.numerics.arrays import Array, Floats, Ints
 from pilus.numerics.jit import kernel
 
 ORDER_BASES = 5_000, 80_000
@@ -19,6 +19,10 @@ ORDER_BASES = 5_000, 80_000
 
 HALF = 5
 """The most bases in half a word."""
+
+REACH, CHANCE = 50, 0.7
+"""The background follows the share of G and C within REACH bases, so that a CpG island is no motif.
+Of n bases, CHANCE times the root of n may be G or C beyond the usual share by chance."""
 
 
 class Text(NamedTuple):
@@ -104,6 +108,14 @@ class Background:
         words = np.append(np.full(order, -1, np.int32), words_of(codes, order + 1)[:-order])
         table = -np.log(np.concatenate([self.transitions.ravel(), self.shares, [1.0]]))
         surprise = table.astype(np.float32).take(np.where(words < 0, codes - np.int32(5), words))
+        local = np.zeros(forward, np.float32)
+        gc = float(self.shares[1] + self.shares[2])
+        bases.in_parts(
+            lambda rows, _: _localise(
+                bases.codes, bases.starts[rows.start : rows.stop + 1], gc, local[1:]
+            )
+        )
+        surprise += np.append(local, local[::-1]) if self.both else local
         if self.both:
             surprise = (surprise + surprise[::-1]) / np.float32(2)
         log_windows = np.log(np.maximum(bases.known - 8, 4) * (1.0 + self.both))
@@ -141,6 +153,28 @@ class Background:
 def mirrors_of(letters: int) -> Array:
     """The reverse complement of each word."""
     return np.arange(4**letters, dtype=np.int32)[::-1].reshape((4,) * letters).T.ravel()
+
+
+@kernel(allocates=False)
+def _localise(codes: Array, starts: Ints, usual: float, changes: Array) -> None:
+    """Note how each base's surprise changes with the share of G and C within REACH of it.
+
+    Only what is beyond chance counts of that share's distance from the `usual` one.
+    """
+    for row in range(len(starts) - 1):
+        first, end = starts[row], starts[row + 1] - 1
+        strong = known = 0
+        for i in range(first - REACH, end):
+            if i + REACH < end:
+                known += codes[i + REACH] != UNKNOWN
+                strong += 0 < codes[i + REACH] < 3
+            if i - REACH > first:
+                known -= codes[i - REACH - 1] != UNKNOWN
+                strong -= 0 < codes[i - REACH - 1] < 3
+            excess = strong - usual * known
+            if i >= first and excess * excess > CHANCE**2 * known and codes[i] != UNKNOWN:
+                shift = (excess - math.copysign(CHANCE * math.sqrt(known), excess)) / known
+                changes[i] = -math.log(1 + shift / (usual if 0 < codes[i] < 3 else usual - 1))
 
 
 @kernel

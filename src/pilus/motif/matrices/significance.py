@@ -8,11 +8,16 @@ import numpy as np
 
 from pilus.motif.data.contrast import CONTROL, SHUFFLED, TEST, Contrast
 from pilus.motif.matrices.weights import BIT, NO_MATCH, Best, best_sites
+from pilus.numerics.alphabets import BASES
 from pilus.numerics.arrays import Flags, Floats, Ints
 
 GENOMIC_ODDS, GENOMIC_BASES = 1.7, 1_000_000
 """How many times more often than its shuffles ordinary DNA may hold a word. A set of fewer bases
 needs less of this allowance, since so slight an excess seldom shows in it."""
+
+TRACT_ODDS, TRACT_SHARE = 2.8, 0.8
+"""The same for a matrix that tells of purines alone, or of pyrimidines, to TRACT_SHARE. Ordinary
+DNA has far more tracts of those, such as CCCTCCC, than shuffles that keep its triplets."""
 
 SPARSE = 0.25
 DOUBT = 4 * BIT
@@ -40,6 +45,18 @@ def log_p_value(training: Contrast, held: Contrast, weights: Ints, threshold: in
     return _log_p(training, held, weights, threshold)
 
 
+def leaning(probabilities: Floats, bases: str) -> float:
+    """The share of some bases in a matrix, in which a column counts by how much it tells."""
+    telling = ((probabilities - 0.25) ** 2).sum(axis=1)
+    shares = probabilities[:, [BASES.index(base) for base in bases]].sum(axis=1)
+    return float((telling * shares).sum() / (telling.sum() or 1))
+
+
+def is_tract(probabilities: Floats) -> bool:
+    """Whether a matrix is a tract of purines, on one strand or the other."""
+    return max(leaning(probabilities, "AG"), leaning(probabilities, "CT")) > TRACT_SHARE
+
+
 def _strong(contrast: Contrast, least: float) -> Contrast:
     return contrast.where((contrast.emphasis >= least) | (contrast.groups == CONTROL))
 
@@ -50,7 +67,9 @@ def _log_p(training: Contrast, held: Contrast, weights: Ints, threshold: int) ->
     if not (best.scores[held.groups == TEST] > NO_MATCH).any():
         return 0.0
     size = training.bases.known[training.rows[training.groups == TEST]].sum() / GENOMIC_BASES
-    margin = 0.0 if held.sizes[CONTROL] else math.log(GENOMIC_ODDS) * min(size, 1) ** 0.2
+    shares = np.exp2(weights / BIT)
+    odds = TRACT_ODDS if is_tract(shares / shares.sum(axis=1, keepdims=True)) else GENOMIC_ODDS
+    margin = 0.0 if held.sizes[CONTROL] else math.log(odds) * min(size, 1) ** 0.2
     log_p = _log_p_against(SHUFFLED, held, best.scores - threshold, margin)
     if not held.sizes[CONTROL]:
         return log_p

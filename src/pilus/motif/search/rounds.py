@@ -251,7 +251,7 @@ class Rounds:
         motif["strong"] = bool(winner["score"] >= SURE)
         if math.isnan(motif["log_p"]):  # to a classifier, a variant is one more feature
             return motif
-        return self.rules.placed(motif, found, self.sample.both)
+        return self.rules.placed(motif, found, self.sample)
 
     def _failures(self, found: list[Memory]) -> int:
         """Those since the last matrix that passed."""

@@ -20,7 +20,7 @@ from pilus.motif.data.sample import Sample
 from pilus.motif.data.shuffles import shuffled
 from pilus.motif.likelihood.climb import Model, search
 from pilus.motif.likelihood.text import Background
-from pilus.motif.matrices.significance import log_p_value, log_p_value_among
+from pilus.motif.matrices.significance import is_tract, leaning, log_p_value, log_p_value_among
 from pilus.motif.matrices.weights import BIT, all_sites, apart, log_odds
 from pilus.motif.search.rounds import Enrichment
 from pilus.motif.search.strings import Strings
@@ -44,9 +44,10 @@ FEWEST_NULLS, MOST_NULLS = 50, 200
 FIRST_NULLS, HOPELESS = 24, 5
 """If HOPELESS of the first ones score as much as the set itself, no more are searched."""
 
-AT_SHARE, AT_NATS = 0.75, 3.0
-"""Ordinary DNA has short tracts of A and T that its shuffles lack. So a motif that tells mostly of
-those two bases must score AT_NATS more."""
+AT_SHARE, TRACT_NATS, TRACT_BASES = 0.75, 3.0, 10_000
+"""Ordinary DNA has tracts that its shuffles lack: of A and T, and of purines.
+A matrix of such a kind must score TRACT_NATS more for each doubling of the set from TRACT_BASES,
+and one of A and T so much more again."""
 
 FAILURES = 2
 """Later models score less and less, so there is little use in going on."""
@@ -140,7 +141,7 @@ class SmallSet:
             return None
         whole = sample.contrasts(len(found))[2]
         motif = _described(whole, sample.test, model)
-        log_p = log_p_value_among(model.score - AT_NATS * _is_at_rich(motif), nulls)
+        log_p = log_p_value_among(model.score - _handicap(motif, len(sample.test.codes)), nulls)
         if whole.sizes[CONTROL]:  # which had no part in the search
             log_p = max(log_p, log_p_value(whole, whole, motif["weights"], motif["threshold"]))
         if self.rules.sided and (
@@ -148,13 +149,15 @@ class SmallSet:
         ):
             turned = Model(model.score, model.counts[::strand, ::strand], model.telling[::strand])
             motif = _described(replace(whole, both=False), sample.test, turned)
-        return self.rules.placed(motif | {"log_p": log_p, "score": model.score}, found, sample.both)
+        return self.rules.placed(motif | {"log_p": log_p, "score": model.score}, found, self.sample)
 
 
-def _is_at_rich(motif: Memory) -> bool:
+def _handicap(motif: Memory, bases: int) -> float:
+    """The nats by which a matrix must outscore the shuffles, if ordinary DNA favours its kind."""
     shares = probabilities_of(motif)
-    telling = ((shares - 0.25) ** 2).sum(axis=1)
-    return bool((telling * (shares[:, 0] + shares[:, 3])).sum() > AT_SHARE * telling.sum())
+    at_rich = leaning(shares, "AT") > AT_SHARE
+    doublings = max(math.log2(bases / TRACT_BASES), 0)
+    return TRACT_NATS * (at_rich + doublings * (at_rich or is_tract(shares)))
 
 
 def _described(whole: Contrast, test: Bases, model: Model) -> Memory:

@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from pilus.engine.protocols import Memory
-from pilus.motif.data.contrast import CONTROL, SHUFFLED, TEST, Contrast
+from pilus.motif.data.bases import UNKNOWN
+from pilus.motif.data.contrast import CONTROL, GROUPS, SHUFFLED, TEST, Contrast
 from pilus.motif.data.sample import Sample
 from pilus.motif.matrices.significance import log_fisher
 from pilus.motif.matrices.similarity import is_variant
@@ -26,6 +27,9 @@ ECHO = 0.55
 """A matrix of REPEAT_WIDTH or more is a repeat's if its six best columns have fewer than CORE_BITS
 each, or if it correlates by ECHO with itself a few columns on."""
 
+RARE, MASKED, FEWEST_MASKED = 0.05, 0.15, 3
+"""A remnant is in under RARE of the sequences, and was masked in MASKED of those that held it."""
+
 
 def probabilities_of(motif: Memory) -> Floats:
     probabilities: Floats = motif["counts"] / motif["counts"].sum(axis=1, keepdims=True)
@@ -33,9 +37,16 @@ def probabilities_of(motif: Memory) -> Floats:
 
 
 def described(contrast: Contrast, counts: Floats, weights: Ints, threshold: int) -> Memory:
-    """A matrix with the shares of the sequences that hold it."""
+    """A matrix with the shares of the sequences that hold it.
+
+    The control's share is what it would be if its sequences had as many windows as the test set's,
+    which may be shorter, and lose more to masking and erasing.
+    """
     hits = holders(contrast, weights, threshold)
     shares = hits / np.maximum(contrast.sizes, 1)
+    other = CONTROL if contrast.sizes[CONTROL] else SHUFFLED
+    windows = np.bincount(contrast.groups, contrast.windows(len(weights)), GROUPS) + 1
+    stretch = windows[TEST] / contrast.sizes[TEST] / windows[other] * contrast.sizes[other]
     return {
         "counts": counts,
         "weights": weights,
@@ -43,7 +54,7 @@ def described(contrast: Contrast, counts: Floats, weights: Ints, threshold: int)
         "both": contrast.both,
         "sites": int(hits[TEST]),
         "test_share": float(shares[TEST]),
-        "control_share": float(shares[CONTROL if contrast.sizes[CONTROL] else SHUFFLED]),
+        "control_share": float(1 - (1 - shares[other]) ** stretch),
     }
 
 
@@ -80,6 +91,20 @@ def is_repeat(probabilities: Floats) -> bool:
     centred = probabilities - 0.25
     echo = max((centred[lag:] * centred[:-lag]).sum() for lag in range(1, 5)) / (centred**2).sum()
     return bool(np.sort(bits)[-6:].mean() < CORE_BITS or echo > ECHO)
+
+
+def is_remnant(sample: Sample, motif: Memory) -> bool:
+    """Whether a matrix is that of the few copies of a transposon that were too decayed to mask.
+
+    Its sites are then rare, and many more lie in the copies that were masked. A control has such
+    copies too, so a matrix that stands out against one is no remnant.
+    """
+    if motif["test_share"] >= RARE or (sample.groups == CONTROL).any():
+        return False
+    hits = all_sites(sample.unmasked, motif["weights"], motif["threshold"], motif["both"])
+    rows = sample.unmasked.starts.searchsorted(hits.places, "right")
+    masked = sample.bases.codes[hits.places + len(motif["weights"]) // 2] == UNKNOWN
+    return len(set(rows[masked].tolist())) >= max(MASKED * len(set(rows.tolist())), FEWEST_MASKED)
 
 
 def judged(found: list[Memory], alpha: float) -> list[Memory]:
@@ -126,18 +151,18 @@ class Rules(NamedTuple):
     sided: bool
     repeats: bool
 
-    def placed(self, motif: Memory, found: list[Memory], both: bool) -> Memory:
+    def placed(self, motif: Memory, found: list[Memory], sample: Sample) -> Memory:
         """A motif with its "parent", the first reported one of which it is a variant, if any; and
         with whether it is a "repeat"."""
         ours = probabilities_of(motif)
         parents = (
             place
             for place, other in enumerate(judged(found, self.alpha))
-            if is_reported(other) and is_variant(ours, probabilities_of(other), both)
+            if is_reported(other) and is_variant(ours, probabilities_of(other), sample.both)
         )
         return motif | {
             "parent": next(parents, None),
-            "repeat": not self.repeats and is_repeat(ours),
+            "repeat": not self.repeats and (is_repeat(ours) or is_remnant(sample, motif)),
         }
 
     def are_met(self, found: list[Memory]) -> bool:
