@@ -196,7 +196,7 @@ def test_mating_keeps_tours_lengths_and_the_pool_true(kind, size, blocks):
     orders = random_tours(space, new_stream(size), 12)
     lengths = np.array([tour_length(space.metric, order) for order in orders])
     pool, first = pool_of(space.metric, orders), lengths.sum()
-    workspace = new_workspace(space.size, 12)
+    workspace = new_workspace(space.size).with_room(space.size, 12)
     for seed in range(15):
         pairs, before = np.random.default_rng(seed).integers(0, 12, (12, 2)), lengths.copy()
         mating = Mating(pairs, np.arange(12, dtype=np.uint64) + 12 * seed, 10, blocks)

@@ -30,7 +30,7 @@ from pilus.tsp.search.space import Length, Routes
 from pilus.tsp.search.steps import SEEDING_STRETCH
 from pilus.tsp.search.walk import walk
 
-REVISIONS = {"eax": Tag("tsp/eax", 3), "plain": Tag("tsp/plain", 3)}
+REVISIONS = {"eax": Tag("tsp/eax", 4), "plain": Tag("tsp/plain", 3)}
 QUICK_POINTS, QUICK_MATRIX = 30_000, 4000
 LEAST_POPULATION = 4
 
@@ -156,7 +156,8 @@ class Stages:
         # A gate heads every list, and so does an edge that a one-way matrix's reduction made free.
         first = int(self.space.size > self.space.metric.gate or self.cities.one_way)
         tied = np.isclose(lengths[:, first], lengths[:, first + 1], 1e-9, 0).mean() > 0.5
-        return Schedule(self.space.size, self.options.max_time is not None, bool(tied))
+        timed = self.options.max_time is not None
+        return Schedule(self.space.size, timed, bool(tied), self.cities.one_way)
 
     def _find_neighbours(self, dish: Dish) -> Tasks:
         def keep(parts: list[Any]) -> None:

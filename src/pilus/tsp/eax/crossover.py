@@ -51,12 +51,16 @@ class Workspace(NamedTuple):
     winner: Array
     log: Array
 
+    def with_room(self, size: int, pairs: int) -> Workspace:
+        """The same, with a log that some pairs cannot fill. Little of it is ever touched."""
+        rows = pairs * min(3 * size, len(self.winner))
+        return self if len(self.log) >= rows else self._replace(log=np.empty((rows, 2), np.uint32))
 
-def new_workspace(size: int, pairs: int) -> Workspace:
-    """Scratch for crossing some pairs of tours of `size` cities."""
-    child = new_child()
+
+def new_workspace(size: int) -> Workspace:
+    """Scratch for crossing tours of `size` cities."""
+    child, log = new_child(), np.empty((0, 2), np.uint32)
     chosen, centres = np.zeros((2, size), np.int64)
-    log = np.empty((pairs * min(3 * size, len(child.changes)), 2), np.uint32)
     winner = child.changes.copy()
     return Workspace(new_cycles(size), new_blocks(size), child, chosen, centres, winner, log)
 

@@ -10,8 +10,9 @@ REGION_POPULATIONS = 10, 20, 40, 80, 160
 EARLIEST_END, USUAL_END, LATEST_END = 2, 3, 4
 """Places in POPULATIONS."""
 SMALL_SITES, MEDIUM_SITES = 900, 3000
-"""Between these sizes a run may end early on a small gain."""
-SITES_PER_EXTRA_MEMBER = 16
+"""Up to MEDIUM_SITES a run may end early on a small gain."""
+SMALL_POPULATION, SITES_PER_EXTRA_MEMBER = 220, 16
+"""The population at which it may: a small problem affords more members, and a larger needs them."""
 WHOLE_SITES = 20_000
 """Above this, the regions of a tour are evolved first."""
 MOST_CELLS = 30_000_000
@@ -47,11 +48,15 @@ class Schedule:
     tied
         Whether most sites have two equally near neighbours, as on a grid. Such a problem has many
         tours close to the best, and needs more members to tell them apart.
+    one_way
+        Whether distances differ by direction. A small problem of that kind does not end early,
+        since a small gain tells less there.
     """
 
     sites: int
     timed: bool
     tied: bool
+    one_way: bool = False
 
     def of_regions(self, number: int) -> bool:
         """Whether the search with some number, from 0, is a sweep of regions."""
@@ -64,7 +69,8 @@ class Schedule:
             return REGION_POPULATIONS[min(number, len(REGION_POPULATIONS) - 1)]
         usual = POPULATIONS[min(self._rung(number), len(POPULATIONS) - 1)]
         if self._rung(number) == EARLIEST_END and self._medium:
-            usual += (self.sites - SMALL_SITES) // SITES_PER_EXTRA_MEMBER
+            extra = (self.sites - SMALL_SITES) // SITES_PER_EXTRA_MEMBER
+            usual = SMALL_POPULATION if self.sites <= SMALL_SITES else usual + extra
         return min(usual, 10 * self.sites, MOST_CELLS // self.sites)
 
     def ends(self, number: int, outcome: Outcome) -> bool:
@@ -83,7 +89,7 @@ class Schedule:
 
     @property
     def _medium(self) -> bool:
-        return SMALL_SITES < self.sites <= MEDIUM_SITES
+        return SMALL_SITES * self.one_way < self.sites <= MEDIUM_SITES
 
     def _rung(self, number: int) -> int:
         return number if self.sites <= WHOLE_SITES else number - len(REGION_POPULATIONS) + USUAL_END

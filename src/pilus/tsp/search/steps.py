@@ -31,8 +31,7 @@ SEEDING_WAVE = 128
 KICK_STRETCH = 100
 WAVE_CELLS = 6_000_000
 WAVE_RINGS = 128
-TASK_CELLS = 20_000
-RING = 8
+RING, RING_ROUNDS = 8, 5
 GIFT_SHARE = 16
 CITIES_PER_ROUND = 2500
 PATIENCE, PLATEAU_PATIENCE = 10, 50
@@ -130,6 +129,7 @@ class EdgeAssembly:
 
     Members mate in small random rings, which share nothing and so run on any number of `workers`.
     A child mends only a few edges, so a generation has one round for each CITIES_PER_ROUND cities.
+    A ring stays together for up to RING_ROUNDS of them, with other mates in each.
 
     Children take single AB-cycles until the best has stood still for PATIENCE generations, and
     blocks after that. When it stands still again, the dish is settled. The champion takes edges
@@ -146,29 +146,31 @@ class EdgeAssembly:
             return None
         stage = dish.memory.setdefault("stage", dict(FIRST_STAGE))
         count = min(len(members), RING * WAVE_RINGS, max(WAVE_CELLS // space.size, 8 * RING))
-        waves = math.ceil(space.size / CITIES_PER_ROUND) * math.ceil(len(members) / count)
-        pairs, streams, bounds = _rings(dish.task_stream(0), len(members), count, stage["blocks"])
+        waves, rounds = math.ceil(len(members) / count), math.ceil(space.size / CITIES_PER_ROUND)
+        waves, rounds = waves * math.ceil(rounds / RING_ROUNDS), _even_share(rounds, RING_ROUNDS)
+        rings = _rings(dish.task_stream(0), len(members), count, rounds, stage["blocks"])
+        pairs, streams, bounds = rings
         if dish.allowance < len(pairs) * self.offspring:
             return Work(starved=True)
-        parts = 1 if self.workers == 1 else 3 * self.workers
-        parts = min(parts, max((count - 1) // RING, 1), 1 + count * space.size // TASK_CELLS)
-        cuts = [bounds[part * (len(bounds) - 1) // parts] for part in range(parts + 1)]
         pool, graph, lengths = _pool(dish, space), space.graph, members.scores.ravel()
-        if (workspaces := dish.cache.get("workspaces")) is None:
-            most = count // parts + 4 * RING
-            workspaces = dish.cache["workspaces"] = [
-                new_workspace(space.size, most) for _ in cuts[1:]
-            ]
+        spare = dish.cache.setdefault("workspaces", [])
 
-        def cross(part: int, memory: Memory) -> tuple[int, int, int]:
-            rows = slice(cuts[part], cuts[part + 1])
+        def cross(rows: slice, memory: Memory) -> tuple[int, int, Array]:
             mating = Mating(pairs[rows], streams[rows], self.offspring, stage["blocks"])
-            return mate(graph, pool, workspaces[part], lengths, mating)
+            try:
+                workspace = spare.pop()
+            except IndexError:  # each thread comes to have one
+                workspace = new_workspace(space.size)
+            workspace = workspace.with_room(space.size, len(mating.pairs))
+            made, adopted, logged = mate(graph, pool, workspace, lengths, mating)
+            log = workspace.log[:logged].copy()
+            spare.append(workspace)
+            return made, adopted, log
 
-        def close(answers: list[tuple[int, int, int]]) -> Work:
-            made, adopted, logged = zip(*answers, strict=True)
-            for workspace, rows in zip(workspaces, logged, strict=True):
-                recount(pool.counts, workspace.log[:rows])
+        def close(answers: list[tuple[int, int, Array]]) -> Work:
+            made, adopted, logs = zip(*answers, strict=True)
+            for log in logs:
+                recount(pool.counts, log)
             dish.count(
                 f"children adopted, {'block' if stage['blocks'] else 'single'}", sum(adopted)
             )
@@ -178,7 +180,21 @@ class EdgeAssembly:
                 _judge(dish, stage)
             return Work(sum(made), finished=not stage["wave"])
 
-        return Tasks("pairs", cross, range(parts), close, brief=True)
+        return Tasks("pairs", cross, _parts(bounds.tolist(), self.workers), close, brief=True)
+
+
+def _even_share(total: int, most: int) -> int:
+    return math.ceil(total / math.ceil(total / most))
+
+
+def _parts(bounds: list[int], workers: int) -> list[slice]:
+    """The pairs of whole rings, in parts that shrink, so that the workers finish together."""
+    parts, first, rings = [], 0, len(bounds) - 1
+    while first < rings:
+        last = first + (rings if workers == 1 else max((rings - first) // (workers + 1), 1))
+        parts.append(slice(bounds[first], bounds[last]))
+        first = last
+    return parts
 
 
 def _judge(dish: Dish, stage: dict[str, Any]) -> None:
@@ -199,7 +215,7 @@ def _judge(dish: Dish, stage: dict[str, Any]) -> None:
 
 @kernel
 def _rings(
-    stream: Stream, members: int, count: int, with_champion: bool
+    stream: Stream, members: int, count: int, rounds: int, with_champion: bool
 ) -> tuple[Ints, Array, Ints]:
     """Pairs in rings of up to `count` members in all, a stream for each, and the rings' bounds.
 
@@ -209,18 +225,24 @@ def _rings(
     count = min(count, members - first)
     rows, rings = distinct(stream, members - first, count), max(count // RING, 1)
     gifts = first * min(1 + count // GIFT_SHARE, count // rings)
-    pairs, streams = np.empty((gifts + count, 2), np.int64), np.empty(gifts + count, np.uint64)
-    bounds = np.zeros(rings + 1, np.int64)
-    for i in range(gifts):
-        pairs[i, 0], pairs[i, 1] = CHAMPION, first + rows[i]
+    pairs = np.empty((rounds * (gifts + count), 2), np.int64)
+    streams, bounds, at = np.empty(len(pairs), np.uint64), np.empty(rings + 1, np.int64), 0
     for ring in range(rings):
-        low, high = ring * count // rings, (ring + 1) * count // rings
-        for i in range(low, high):
-            pairs[gifts + i, 0] = first + rows[i]
-            pairs[gifts + i, 1] = first + rows[i + 1 if i + 1 < high else low]
-        bounds[ring + 1] = gifts + high
-    for i in range(len(streams)):
-        streams[i] = bits(stream)
+        low, size = ring * count // rings, (ring + 1) * count // rings - ring * count // rings
+        bounds[ring] = at
+        for turn in range(rounds):
+            for i in range(0 if ring else -gifts, size):
+                taker = CHAMPION if i < 0 else first + rows[low + i]
+                giver = (
+                    i + gifts + turn * gifts if i < 0 else i + 1 + turn % max(size - 1, 1)
+                ) % size
+                pairs[at, 0], pairs[at, 1], streams[at] = (
+                    taker,
+                    first + rows[low + giver],
+                    bits(stream),
+                )
+                at += 1
+    bounds[rings] = at
     return pairs, streams, bounds
 
 
