@@ -40,16 +40,19 @@ def scan(*, bed: bool = False, **given: Any) -> int:
     bed
         Print BED in place of the table.
     """
+    from pilus.cores import default_cores
+    from pilus.engine.workers.threads import on_threads
     from pilus.motif.matrices.sites import COLUMNS, SiteWriter, in_parts
     from pilus.motif.scanning import scanner_of
 
-    scanner = scanner_of(ScanOptions(**given))
+    scanner = scanner_of(options := ScanOptions(**given))
     for line in scanner.statement(), *scanner.records.notes, *scanner.warnings():
         print(f"pilus: {line}", file=sys.stderr)
     writer = SiteWriter(scanner.records)
     sys.stdout.write("" if bed else table_text(COLUMNS, [], "\t"))
-    for sites in scanner.sites():
-        sys.stdout.writelines(map(writer.bed if bed else writer.table, in_parts(sites)))
+    with on_threads(default_cores() if options.workers is None else options.workers):
+        for sites in scanner.sites():
+            sys.stdout.writelines(map(writer.bed if bed else writer.table, in_parts(sites)))
     return 0
 
 
@@ -58,7 +61,7 @@ def scan(*, bed: bool = False, **given: Any) -> int:
 def enrich(*, common: Common = COMMON, **given: Any) -> int:
     """Tell which known motifs are enriched in DNA or RNA sequences."""
     with session(common, LIMITS, paths_in(given), pilus.motif.Enrichment.files) as run:
-        found = pilus.motif.enrich(**given)
+        found = pilus.motif.enrich(**given, workers=run.workers)
         found.inputs = run.inputs
         run.finish(found.lines(), found.record, found.save)
     return 0

@@ -17,7 +17,7 @@ from pilus.cores import BLAS_LIMITS
 from pilus.engine.storage.command import COMMAND_FILE, Record, read_command
 from pilus.engine.storage.folder import INCOMING, opened
 from pilus.errors import InputError
-from pilus.formats.digest import file_digest
+from pilus.formats.digest import file_digest, input_digest
 from pilus.problems import userfile
 
 
@@ -82,7 +82,8 @@ def _find(name: str, digest: str, places: Iterator[Path], named: list[Path]) -> 
         found = next((path for path in named if path.name == Path(name).name), None)
         found = found or next(files, None)
     else:
-        found = next((path for path in files if not digest or file_digest(path) == digest), None)
+        same = (path for path in files if not digest or input_digest(path, digest) == digest)
+        found = next(same, None)
     if found is None:
         raise InputError(
             f"{name} has changed or gone since the run began; restore it, or resume from the "

@@ -25,7 +25,7 @@ from pilus.engine import signals
 from pilus.engine.storage.command import Record
 from pilus.engine.storage.folder import RunFolder, claimed, continued
 from pilus.errors import FitnessError, InputError
-from pilus.formats.digest import file_digest
+from pilus.formats.digest import input_digest
 
 if TYPE_CHECKING:
     from pilus.api.result import Result
@@ -172,7 +172,7 @@ def session(
 
     `files` are the names that the command may write, beside result.json and the report.
     """
-    hashes = {str(path): file_digest(path) for path in inputs if os.path.isfile(path)}
+    hashes = {str(path): input_digest(path) for path in inputs if os.path.isfile(path)}
     with contextlib.ExitStack() as stack:
         if resumed := resumption.get():
             seed = common.seed if resumed.common.seed is None else resumed.common.seed

@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import csv
 import io
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 from pilus.formats.atomic import write_text
+
+_SPECIAL = re.compile(r'[,"\r\n]|\0\s*[=+@-]')
 
 
 def table_text(columns: Sequence[str], rows: Iterable[Sequence[Any]], separator: str = ",") -> str:
@@ -27,6 +31,25 @@ def write_table(
 ) -> None:
     """Replace a file with a table."""
     write_text(path, table_text(columns, rows, separator))
+
+
+def write_columns(path: Path, columns: Mapping[str, Sequence[Any]]) -> None:
+    """Write the same CSV as `write_table`, which is quicker for two or more long columns."""
+    lines = map(",".join, zip(*map(_spelt, columns.values()), strict=True))
+    write_text(path, table_text(list(columns), []) + "\n".join([*lines, ""]))
+
+
+def _spelt(cells: Sequence[Any]) -> Iterable[str]:
+    """A column's cells as they are written. Each is looked at alone only if some need care."""
+    kinds = set(map(type, cells))
+    if kinds <= {int, float} and "nan" not in (texts := list(map(str, cells))):
+        return texts
+    if kinds == {str} and not _SPECIAL.search("\0" + "\0".join(cells)):
+        return cells
+    lines: list[str] = []
+    writer = csv.writer(SimpleNamespace(write=lines.append), lineterminator="\n")
+    writer.writerows((_cell(cell), 0) for cell in cells)
+    return [line.removesuffix(",0\n") for line in lines]
 
 
 def _cell(value: Any) -> Any:

@@ -63,7 +63,7 @@ def _discover(options: MotifOptions) -> MotifResult:
 
     read = Reader(options.genome, options.peak_width, options.mask_lowercase)
     sets = read.sets(options.test, options.control, draws=tested)
-    given = sets[: 1 + (options.control is not None)]
+    roles = "test", "drawn_control" if options.control is None else "control"
     began = clock()
     both = both_strands(options.strands, usual=not (by_tutorial or sets[0].rna))
     check_sizes(sets, options.mask_lowercase)
@@ -97,7 +97,7 @@ def _discover(options: MotifOptions) -> MotifResult:
     settings = settings_of(
         options, REVISIONS[method], strands="both" if both else "one", motifs=motifs,
         population=population, dishes=dishes, generations=generations, candidates=candidates,
-        **{role: x.bases.codes for role, x in zip(("test", "control"), given, strict=False)},
+        **{role: x.bases.codes for role, x in zip(roles, sets, strict=False)},
     )  # fmt: skip
     result = run_plan(plan, settings, options, timing=Timing(began))
 

@@ -127,6 +127,8 @@ class ScanOptions(Reading):
         are averaged.
     strands
         "both" or "one". By default both, but one for RNA.
+    workers
+        The number of threads; -1 for one a core. The command uses the cores that it is allowed.
     """
 
     motifs: File | Iterable[Motif] = field(metadata=_FILE)
@@ -135,6 +137,7 @@ class ScanOptions(Reading):
     p_value: float = 1e-4
     background: str | Sequence[float] = field(default="sequences", metadata=flag(str))
     strands: str | None = None
+    workers: int | None = None
 
 
 @dataclass(frozen=True)
@@ -161,6 +164,8 @@ class EnrichOptions(Reading):
         Count the sites in repeats too.
     ignore_scores
         Count all peaks alike. By default, those with higher scores in a BED file count for more.
+    workers
+        The number of threads; -1 for one a core.
     """
 
     motifs: File | Iterable[Motif] = field(metadata=_FILE)
@@ -172,6 +177,7 @@ class EnrichOptions(Reading):
     peak_width: int | None = None
     keep_repeats: bool = False
     ignore_scores: bool = False
+    workers: int = field(default=1, metadata=flag(False))
 
     def __post_init__(self) -> None:
         check_positive("alpha", self.alpha)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from pilus.engine.workers.threads import on_threads
 from pilus.errors import InputError, check_positive, check_rate
 from pilus.formats.motifs import Matrix, read_matrices
 from pilus.motif.data.bases import composition
@@ -38,7 +39,8 @@ def scan(options: ScanOptions) -> pd.DataFrame:
     scanner = scanner_of(options)
     for message in *scanner.records.notes, *scanner.warnings():
         warnings.warn(message, stacklevel=3)
-    frame = SiteWriter(scanner.records).frame(scanner.sites())
+    with on_threads(1 if options.workers is None else options.workers):
+        frame = SiteWriter(scanner.records).frame(scanner.sites())
     frame.attrs["background"] = dict(zip("ACGT", scanner.background.tolist(), strict=True))
     return frame
 

@@ -6,9 +6,15 @@ from pathlib import Path
 
 import numpy as np
 
+from pilus.engine.loop import Loop
+from pilus.engine.stops import Stops
 from pilus.formats.atomic import write_text
 from pilus.formats.csv_out import write_table
-from pilus.tsp.search.schedule import WHOLE_SITES
+from pilus.tsp.data.metric import metric_of
+from pilus.tsp.data.neighbours import NeighbourFinder
+from pilus.tsp.search.methods import Layout
+from pilus.tsp.search.regions import sweep
+from pilus.tsp.search.space import Tours
 from pilus.tsp.solve import solve
 
 US_CITIES = {
@@ -44,5 +50,6 @@ def warm_up() -> None:
             data, algorithm=algorithm, population=20, dishes=2, seed=1, transfer=True,
             max_generations=5, progress=False,
         )  # fmt: skip
-    many = np.random.default_rng(1).random((WHOLE_SITES + 1, 2))
-    solve(many, seed=1, max_generations=1, progress=False)
+    metric = metric_of("euclidean", np.random.default_rng(1).random((300, 2)))
+    space = Tours(300, metric, NeighbourFinder(metric, 300).whole())
+    Loop(sweep(space, Layout(10), None), Stops(), 1).ask()

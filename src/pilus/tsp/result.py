@@ -13,7 +13,7 @@ import numpy as np
 
 from pilus.api.result import Record, Result
 from pilus.formats.atomic import write_text
-from pilus.formats.csv_out import write_table
+from pilus.formats.csv_out import write_columns
 from pilus.formats.maps import geojson_text, gpx_text
 from pilus.formats.tsplib import tour_text
 from pilus.numerics.arrays import Floats, Ints
@@ -129,7 +129,7 @@ class TourResult(Result):
             taken = heading.casefold() in columns
             if not taken or cells != cities.names:
                 columns[heading + " (input)" * taken] = [_as_written(cells[city]) for city in tour]
-        write_table(folder / "stops.csv", list(columns), zip(*columns.values(), strict=True))
+        write_columns(folder / "stops.csv", columns)
         if cities.degrees is not None:
             places = cities.degrees[self.tour]
             facts = {key: columns[key] for key in columns if key not in ("latitude", "longitude")}

@@ -3,18 +3,24 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 
-from pilus.motif.data.bases import Bases, composition
+from pilus.engine.workers.threads import side_by_side
+from pilus.motif.data.bases import PART_BASES, Bases, composition
 from pilus.numerics.arrays import Flags, Floats, Ints
 from pilus.numerics.jit import kernel
 
 TEST, CONTROL, SHUFFLED = range(3)
 GROUPS = 3
 THIN_BASES = 200_000
+
+T = TypeVar("T")
+U = TypeVar("U")
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,6 +95,13 @@ class Contrast:
         scores = np.empty(len(hits))
         _enrichment(hits, self.masses, self.stretch, scores)
         return scores
+
+
+def for_each(contrast: Contrast, function: Callable[[T], U], items: Sequence[T]) -> list[U]:
+    """Work on some items: side by side, unless the sequences are too few for that to pay."""
+    if len(contrast.bases.codes) < PART_BASES:
+        return list(map(function, items))
+    return side_by_side(function, items)
 
 
 @kernel(inline=True)

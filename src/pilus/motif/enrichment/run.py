@@ -6,10 +6,11 @@ import math
 
 import numpy as np
 
+from pilus.engine.workers.threads import on_threads
 from pilus.errors import InputError
 from pilus.formats.motifs import Matrix
 from pilus.motif.data.bases import UNKNOWN, Bases
-from pilus.motif.data.contrast import CONTROL, SHUFFLED, TEST, Contrast
+from pilus.motif.data.contrast import CONTROL, SHUFFLED, TEST, Contrast, for_each
 from pilus.motif.data.copies import originals
 from pilus.motif.data.inputs import Reader, Records, both_strands, check_sizes
 from pilus.motif.data.repeats import without_later_copies, without_simple_repeats
@@ -43,9 +44,11 @@ def enrich(options: EnrichOptions) -> Enrichment:
     check_sizes(sets, options.mask_lowercase)
     both = both_strands(options.strands, usual=not sets[0].rna)
     notes = [note for records in sets for note in records.notes]
-    contrast = _contrast(sets, both, options, notes)
-    comparison = Comparison(contrast)
-    tests = [comparison.test(matrix.probabilities * matrix.sites) for matrix in matrices]
+    with on_threads(options.workers):
+        contrast = _contrast(sets, both, options, notes)
+        comparison, counts = Comparison(contrast), [x.probabilities * x.sites for x in matrices]
+        # The first test fills the caches that all others read.
+        tests = [comparison.test(counts[0]), *for_each(contrast, comparison.test, counts[1:])]
 
     order = np.argsort([test.log_p for test in tests], kind="stable").tolist()
     ranked: list[Matrix] = [matrices[k] for k in order]

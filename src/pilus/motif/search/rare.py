@@ -6,11 +6,11 @@ import numpy as np
 
 from pilus.engine.protocols import Memory
 from pilus.motif.data.bases import UNKNOWN
-from pilus.motif.data.contrast import TEST, Contrast
+from pilus.motif.data.contrast import TEST, Contrast, for_each
 from pilus.motif.likelihood.climb import search
 from pilus.motif.likelihood.text import Background
 from pilus.motif.matrices.similarity import ALIKE, correlation
-from pilus.motif.search.refine import for_each, polished
+from pilus.motif.search.refine import polished
 from pilus.motif.search.strings import ANY
 from pilus.motif.search.verdicts import is_repeat, probabilities_of
 from pilus.numerics.arrays import Array

@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
 from pilus.engine.dish import Dish
 from pilus.engine.protocols import Memory, Work
 from pilus.engine.workers.threads import side_by_side
-from pilus.motif.data.bases import PART_BASES, UNKNOWN, slices
-from pilus.motif.data.contrast import GROUPS, TEST, Contrast
+from pilus.motif.data.bases import UNKNOWN, slices
+from pilus.motif.data.contrast import GROUPS, TEST, Contrast, for_each
 from pilus.motif.matrices.weights import BIT, best_sites, log_odds
 from pilus.motif.search.strings import MIXES
 from pilus.numerics.arrays import Array, Floats, Ints
@@ -42,8 +41,6 @@ EDGE_NATS = 0.02
 
 COLUMN_COST = 1.5
 """In nats: what fitting a column adds to a matrix's enrichment by chance."""
-
-T = TypeVar("T")
 
 
 class Fit(NamedTuple):
@@ -142,13 +139,6 @@ def site_counts(
         return counts
 
     return reduce(np.add, side_by_side(count, slices(len(places), len(places) / PART_SITES)))
-
-
-def for_each(contrast: Contrast, function: Callable[[T], Memory], items: list[T]) -> list[Memory]:
-    """Work on some items: side by side, unless the sequences are too few for that to pay."""
-    if len(contrast.bases.codes) < PART_BASES:
-        return list(map(function, items))
-    return side_by_side(function, items)
 
 
 @dataclass(frozen=True, eq=False)

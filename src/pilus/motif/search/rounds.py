@@ -17,12 +17,12 @@ from pilus.engine.protocols import Fitness, Legacy, Memory, Search, stage
 from pilus.engine.state import State
 from pilus.engine.stops import Stops
 from pilus.engine.tasks import Tasks
-from pilus.motif.data.contrast import Contrast
+from pilus.motif.data.contrast import Contrast, for_each
 from pilus.motif.data.sample import Sample
 from pilus.motif.matrices.significance import log_p_value
 from pilus.motif.search.planes import Planes
 from pilus.motif.search.rare import rare_matrices, rated
-from pilus.motif.search.refine import PASSES, Refine, counts_of, fit, for_each, polished
+from pilus.motif.search.refine import PASSES, Refine, counts_of, fit, polished
 from pilus.motif.search.seeds import best_words, seeds_of, shapes_within, unlike
 from pilus.motif.search.strings import ANY, HalfAndHalf, Mutate, Strings
 from pilus.motif.search.verdicts import Rules, described, judged, only_strand, ranked, without

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import csv
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
 from itertools import dropwhile
@@ -14,7 +14,7 @@ import numpy as np
 from pilus.errors import InputError
 from pilus.formats.cells import NumberColumn, reading, settle
 from pilus.formats.options import TableOptions
-from pilus.formats.tables import Row
+from pilus.formats.tables import Row, Table
 from pilus.formats.tsplib import MAX_MATRIX_CITIES
 from pilus.numerics.arrays import Floats
 from pilus.tsp.data.cities import Cities, checked, mirror_triangle
@@ -131,15 +131,30 @@ def _matrix(body: list[_Line], columns: list[int], source: str) -> Floats:
         cells[:] = np.nan
         cells[: len(line.values)] = line.values[: len(cells)]
         for at in line.words.keys() - set(range(min(columns))):
-            if line.words[at].lower() not in _INFINITE:
-                raise InputError(
-                    f"{_where(source, body, columns, row, columns.index(at))}: "
-                    f"{line.words[at][:40]!r} is not a number like 12 or 1.5; correct it, or leave "
-                    "it empty for a forbidden edge"
-                )
-            cells[at] = np.inf
+            where = partial(_where, source, body, columns, row, columns.index(at))
+            cells[at] = _gap(line.words[at], where)
         matrix[row] = cells[columns]
     return matrix
+
+
+def distances_in(table: Table, places: list[int]) -> Floats:
+    """Some columns of a table as a matrix, with NaN for an empty cell."""
+    matrix = np.column_stack([table.cells_as_numbers(place) for place in places])
+    for column in np.flatnonzero(~np.isfinite(matrix).all(axis=0)).tolist():
+        cells = table.text(places[column])
+        for row in np.flatnonzero(~np.isfinite(matrix[:, column])).tolist():
+            matrix[row, column] = _gap(cells[row], partial(table.where, row, places[column]))
+    return matrix
+
+
+def _gap(word: str, where: Callable[[], str]) -> float:
+    """What a cell that is no finite number stands for."""
+    if word.lower() not in _EMPTY | _INFINITE:
+        raise InputError(
+            f"{where()}: {word[:40]!r} is not a number like 12 or 1.5; correct it, or leave it "
+            "empty for a forbidden edge"
+        )
+    return np.nan if word.lower() in _EMPTY else np.inf
 
 
 def _where(source: str, body: list[_Line], columns: list[int], row: int, column: int) -> str:

@@ -13,6 +13,7 @@ from pilus.formats.tables import Table
 from pilus.numerics.arrays import Floats
 from pilus.tsp.data.cities import GLOBE, Cities, checked, mirror_triangle
 from pilus.tsp.reading import degrees
+from pilus.tsp.reading.matrices import distances_in
 
 _X, _Y = "x|xcoord|easting", "y|ycoord|northing"
 _SUMMARY = re.compile(r"((grand |sub-?)?totals?|sum|mean|average)\W*(\(.*\))?", re.IGNORECASE)
@@ -28,7 +29,9 @@ def from_table(
         places = [table.names.index(label) for label in labels]
         values = _values(table, places, "matrix")
         cities = checked(values, "matrix", lambda row, column: table.where(row, places[column]))
-        return replace(cities, names=labels)
+        others = sorted(set(range(len(table.names))) - set(places))
+        extras = {name: cells for name, cells in _extras(table, others).items() if cells != labels}
+        return replace(cities, names=labels, extras=extras)
     if columns is None:
         places, metric = _guess_columns(table, metric)
     else:
@@ -45,21 +48,30 @@ def from_table(
     if metric == "great-circle":
         degrees.refuse_failed_geocode(table, values)
     others = [place for place in range(len(table.names)) if place not in places]
-    extras = {place: table.text(place) for place in others}
-    headings = [table.names[place] for place in others]
-    headings = [name + f" ({i + 1})" * (name in headings[:i]) for i, name in enumerate(headings)]
-    cities = replace(cities, extras=dict(zip(headings, extras.values(), strict=True)))
+    cities = replace(cities, extras=_extras(table, others))
+    texts = dict(zip(others, cities.extras.values(), strict=True))
     words = [place for place in others if table.number_share(place) < 1]
     named = [place for pattern in _NAMES[:2] for place in _headed(table, pattern, others)]
     named = [table.find(names)] if names else named + words + _headed(table, _NAMES[2], others)
     if named:
-        labels = extras.get(named[0]) or table.text(named[0])
+        labels = texts.get(named[0]) or table.text(named[0])
         _refuse_summary(table, labels, values)
         given = zip(labels, cities.names, strict=True)
         return replace(cities, names=[name or number for name, number in given])
     if others and (metric == "matrix" or not table.headed):
-        return replace(cities, names=extras[others[0]], extras={})
+        return replace(cities, names=texts[others[0]], extras={})
     return replace(cities, names=table.names) if metric == "matrix" and table.headed else cities
+
+
+def _extras(table: Table, places: list[int]) -> dict[str, list[str]]:
+    """Some columns as text, under headings that differ."""
+    extras: dict[str, list[str]] = {}
+    for number, place in enumerate(places, 1):
+        heading = table.names[place]
+        while heading in extras:
+            heading += f" ({number})"
+        extras[heading] = table.text(place)
+    return extras
 
 
 def _given_columns(
@@ -80,11 +92,11 @@ def _given_columns(
 
 
 def _values(table: Table, places: list[int], metric: str) -> Floats:
-    if metric != "great-circle" or len(places) > 2:
-        values = np.column_stack([table.numbers(place) for place in places])
-        if metric == "matrix" and len(values) == len(places):
-            mirror_triangle(values)
+    if metric == "matrix" and len(table) == len(places):
+        mirror_triangle(values := distances_in(table, places))
         return values
+    if metric != "great-circle" or len(places) > 2:
+        return np.column_stack([table.numbers(place) for place in places])
     if len(places) == 1:
         return degrees.pairs(table, places[0])
     return np.column_stack(
@@ -109,7 +121,8 @@ def _refuse_summary(table: Table, labels: list[str], values: Floats) -> None:
 def _row_labels(table: Table) -> list[str]:
     """The cells of a column that names other columns, each once, as that of a matrix does."""
     if table.headed and 1 < len(table) < len(table.names):
-        for place in sorted(range(len(table.names)), key=table.number_share)[:3]:
+        wordy = sorted(range(len(table.names)), key=table.number_share)
+        for place in dict.fromkeys([0, *wordy[: min(len(table.names) - len(table), 20) + 2]]):
             labels = table.text(place)
             if len(set(labels) & set(table.names)) == len(labels):
                 return labels
