@@ -9,11 +9,14 @@ import pyfaidx
 import pytest
 from scipy import stats
 
-from pilus.motif import discover
+from pilus.formats.digest import input_digest
+from pilus.motif import discover, enrich, scan
+from pilus.motif.data.bases import slices
 from pilus.motif.data.inputs import Reader
 from pilus.motif.data.repeats import without_later_copies, without_simple_repeats
 from pilus.motif.data.shuffles import shuffled
 from pilus.motif.examples import planted
+from pilus.motif.matrices.weights import all_sites, best_sites
 from pilus.motif.search.strings import MASKS, MIXES
 from pilus.motif.search.verdicts import is_repeat
 from pilus.numerics.streams import new_stream
@@ -151,7 +154,7 @@ def test_strong_peaks_count_for_more(tmp_path):
         assert word in (motif.consensus, mirror(motif.consensus))
 
 
-@pytest.mark.parametrize("count", [20, 150])
+@pytest.mark.parametrize("count", [20, 350])
 @pytest.mark.parametrize("word", ["TGTACATAGC", "GCTATGTACA"])
 def test_a_motif_on_one_strand_is_reported_on_it(count, word):
     test = [x[: k % 40] + word + x[k % 40 :] for k, x in enumerate(planted(count, 40))]
@@ -160,3 +163,89 @@ def test_a_motif_on_one_strand_is_reported_on_it(count, word):
     assert word in result.motifs[0].consensus
     assert (result.motifs[0].strands, set(result.sites["strand"])) == ("one", {"+"})
     assert np.isclose(result.motifs[0].test_share, 1, atol=0.06)
+
+
+def test_a_tract_of_purines_needs_more_odds_unless_there_is_a_control():
+    def log10_p(word, control=None):
+        test = planted(1500, 300, {word: 0.12}, seed=3)
+        result = discover(test, control, motifs=1, seed=1, generations=0)
+        return (result.motifs + result.rejected)[0].log10_p
+
+    # The two are as common by chance, and are planted in the same sequences.
+    assert log10_p("GAGGAAGG") > log10_p("GTCCATGG") + 1
+    assert log10_p("GAGGAAGG", planted(1500, 300, seed=4)) < -5
+
+
+def test_cpg_islands_are_no_motif_of_a_small_set():
+    plain, islands = planted(40, 500, gc=0.4), planted(12, 200, gc=0.8, seed=1)
+    test = [x[:150] + island + x[350:] for x, island in zip(plain, islands, strict=False)]
+    result = discover(test + plain[12:])
+    assert not result.motifs
+    assert not result.repeats.decayed
+
+
+def test_the_remnant_of_a_masked_transposon_is_no_motif():
+    (element,) = planted(1, 90, seed=7)
+    test = planted(1500, 120, {element[30:48]: 0.03}, seed=1)
+    assert discover(test, motifs=1, seed=1).motifs
+    result = discover(test + planted(20, 200, {element: 1.0}, seed=2), motifs=1, seed=1)
+    assert (result.motifs, len(result.repeats.decayed)) == ([], 1)
+
+
+def test_the_share_of_a_longer_control_is_that_of_sequences_as_long_as_the_test():
+    test, control = planted(1000, 50, {"GATTACA": 0.1}), planted(1000, 1000, seed=1)
+    (motif,) = discover(test, control, motifs=1, seed=1).motifs
+    sites = len(set(scan_of(motif, planted(20_000, 50, seed=2)))) / 20_000
+    assert motif.control_share == pytest.approx(sites, abs=0.003)
+
+
+def scan_of(motif, texts):
+    bases = Reader()(texts).bases
+    return bases.starts.searchsorted(all_sites(bases, motif.weights, motif.threshold, True).places)
+
+
+def test_a_middling_set_with_no_control_is_searched_whole():
+    test = planted(150, 80, {"TGTAHATAGC": 0.14}, seed=2)
+    whole, split = (discover(test, motifs=1, seed=1, **more) for more in ({}, {"dishes": 1}))
+    assert (whole.generations, len(whole.motifs)) == (0, 1)
+    assert whole.motifs[0].log10_p < (split.motifs + split.rejected)[0].log10_p - 1
+
+
+def test_a_large_indexed_genome_is_hashed_by_samples(tmp_path, monkeypatch):
+    monkeypatch.setattr("pilus.formats.digest.WHOLE_BYTES", 1000)
+    path = write(tmp_path / "g.fa", ">c\n" + "ACGT" * 500)
+    whole = input_digest(path)
+    pyfaidx.Faidx(str(path)).close()
+    sampled = input_digest(path)
+    assert (whole[:7], sampled[:15]) == ("sha256:", "sampled-sha256:")
+    assert (input_digest(path, whole), input_digest(path, sampled)) == (whole, sampled)
+    assert input_digest(write(path, ">c\n" + "ACGA" * 500)) != sampled
+
+
+def test_workers_share_the_passes_over_a_large_set_and_change_nothing():
+    test = planted(4000, 200, {WORD: 0.2, "TTGCGTCAAGCA": 0.015}, noise=0.02)
+    one, three = (discover(test, seed=1, workers=workers) for workers in (1, 3))
+    assert len(one.motifs) == 2
+    for ours, theirs in zip(one.motifs + one.rejected, three.motifs + three.rejected, strict=True):
+        assert (ours.log10_p, ours.probabilities.tolist()) == (
+            theirs.log10_p, theirs.probabilities.tolist()
+        )  # fmt: skip
+    assert scan(one.motifs, test).equals(scan(one.motifs, test, workers=3))
+    assert enrich(one.motifs * 2, test).table.equals(enrich(one.motifs * 2, test, workers=3).table)
+
+
+def test_the_parts_of_a_large_set_join_up(monkeypatch):
+    texts = [x[: 1 + k].replace("AC", "NN") for k, x in enumerate(planted(90, 90))] + [""]
+    weights = np.array([[100, -50, 0, 20], [0, 0, 100, -90], [30, 40, -100, 0]])
+
+    def passes():
+        bases, rows = Reader()(texts).bases, np.arange(len(texts))
+        sites = *all_sites(bases, weights, 120, True), *best_sites(bases, rows, weights, True)
+        words = np.where(bases.words < 256, bases.words, bases.words | 255)
+        return bases.pairs, words, bases.tallies, bases.windows(5, rows), *sites
+
+    whole = passes()
+    for module in "data.bases", "matrices.weights":
+        monkeypatch.setattr(f"pilus.motif.{module}.slices", lambda count, _: slices(count, 7))
+    for ours, theirs in zip(passes(), whole, strict=True):
+        assert np.array_equal(ours, theirs)

@@ -93,6 +93,9 @@ def test_classic_promoters(name, patterns, shared_data, monkeypatch):
     assert all(itertools.starmap(holds, zip(motifs, patterns, strict=True)))
 
 
-@pytest.mark.parametrize(("text", "rich"), [("ANATATNT", True), ("CATGTGAA", False)])
-def test_a_tract_of_a_and_t_is_told(text, rich):
-    assert small._is_at_rich({"counts": MIXES[[MASKS[letter] for letter in text]]}) == rich
+@pytest.mark.parametrize(
+    ("text", "nats"), [("ANATATNT", [3, 9]), ("CCCWCCCY", [0, 6]), ("CATGTGAA", [0, 0])]
+)
+def test_a_tract_must_score_more_in_a_larger_set(text, nats):
+    motif = {"counts": MIXES[[MASKS[letter] for letter in text]]}
+    assert [small._handicap(motif, bases) for bases in (2000, 40_000)] == nats

@@ -156,6 +156,7 @@ def test_populations_grow_and_a_time_limit_is_used_until_they_agree():
         assert found.stop_reason == "completed"
         return sorted(set(seen))
 
+    assert sizes(points_of(100)) == [10, 32, 220]
     assert sizes(points_of(980)) == [10, 32, 155]
     assert sizes(points_of(100), max_time=1000) == [10, 32, 150, 360]
     assert sizes(np.indices((9, 9)).reshape(2, -1).T) == [10, 32, 150, 360]
@@ -181,7 +182,7 @@ def test_regions_are_evolved_and_spliced_back(monkeypatch, tmp_path):
 
 def test_one_population_on_several_workers_gives_the_same_tours():
     one, three = (
-        solve(points_of(2000), population=40, seed=1, workers=workers) for workers in (1, 3)
+        solve(points_of(2600), population=40, seed=1, workers=workers) for workers in (1, 3)
     )
     assert (one.state.dishes[0].members.genes[0] == three.state.dishes[0].members.genes[0]).all()
 

@@ -150,3 +150,18 @@ def test_x_and_y_that_look_like_degrees_need_a_metric():
     planar = frame([10.6, 59.8]).to_numpy(), frame([0, 0]), frame([500, 500]), frame([103.7, 0.1])
     for data in planar:
         assert solve(data, population=10).cities.metric == "euclidean"
+
+
+@pytest.mark.parametrize("gap", ["", "-", "inf", "NA"])
+def test_a_matrix_with_gaps_may_have_other_columns(read, gap):
+    rows = f"x1,A,0,2,{gap},4,5", "hi,B,2,0,3,9,6", f",C,{gap},3,0,1,7", "z,D,4,9,1,0,1"
+    cities = read("\n".join(["note,name,A,B,C,D,demand", *rows]))
+    assert cities.values.tolist() == [
+        [0, 2, np.inf, 4], [2, 0, 3, 9], [np.inf, 3, 0, 1], [4, 9, 1, 0]
+    ]  # fmt: skip
+    assert cities.extras == {"note": ["x1", "hi", "", "z"], "demand": ["5", "6", "7", "1"]}
+
+
+def test_a_word_in_such_a_matrix_is_named(read):
+    with pytest.raises(InputError, match="row 3, column 'A': 'far' is not a number"):
+        read("name,A,B,C,demand\nA,0,2,,5\nB,far,0,3,6\nC,,3,0,7\n")

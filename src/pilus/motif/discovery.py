@@ -84,7 +84,9 @@ def _discover(options: MotifOptions) -> MotifResult:
     else:
         longest, sided = options.max_width, tested and both and options.strands is None
         masked_from = None if options.keep_repeats else longest
-        sample, repeats = sample_of(sets, both, tested, masked_from, not options.ignore_scores)
+        shaping = options.population, options.dishes, options.generations, options.candidates
+        evolved, scored = options.transfer or shaping != (None,) * 4, not options.ignore_scores
+        sample, repeats = sample_of(sets, both, tested, masked_from, scored, evolved)
         rules = Rules(motifs, alpha, longest, sided, options.keep_repeats)
         if tested and not sample.held.any():
             plan = SmallSet(sample, rules)

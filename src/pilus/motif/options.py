@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pilus.api.options import RunOptions
-from pilus.errors import check_counts, check_option, check_positive, check_rate
+from pilus.errors import InputError, check_counts, check_option, check_positive, check_rate
 from pilus.options import flag
 
 if TYPE_CHECKING:
@@ -102,6 +102,8 @@ class MotifOptions(Reading, RunOptions):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.timeout is not None:
+            raise InputError("there is no call to give up on, so leave out timeout; use max_time")
         check_option("method", self.method, METHODS)
         check_counts(
             self, motifs=1, max_width=4, population=2, dishes=1, generations=0, candidates=1

@@ -86,6 +86,8 @@ class TourOptions(TableOptions, RunOptions):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.timeout is not None:
+            raise InputError("there is no call to give up on, so leave out timeout; use max_time")
         check_option("algorithm", self.algorithm, ("eax", "plain"))
         check_count("dishes", self.dishes)
         check_counts(self, population=2, offspring=1)

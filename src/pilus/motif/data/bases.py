@@ -87,7 +87,8 @@ class Bases:
         """Of the runs of known bases: the first of each sequence, then their count; and lengths."""
 
         def find(_: slice, span: slice) -> Ints:
-            return span.start + np.flatnonzero(np.diff(self.codes[span] == UNKNOWN, prepend=True))
+            edges = np.flatnonzero(np.diff(self.codes[span] == UNKNOWN, prepend=True))
+            return np.asarray(edges + span.start)
 
         edges = np.concatenate(self.in_parts(find))
         return edges[::2].searchsorted(self.starts), edges[1::2] - edges[::2]

@@ -93,11 +93,12 @@ class Sample:
 
 
 def sample_of(
-    sets: list[Records], both: bool, tested: bool, longest: int | None, scored: bool
+    sets: list[Records], both: bool, tested: bool, longest: int | None, scored: bool, evolved: bool
 ) -> tuple[Sample, Repeats]:
     """Drop copies, mask repeats longer than `longest`, and hold some of a large set out.
 
-    The split does not follow the seed, so that trying seeds cannot search for a lucky one.
+    A middling set is split if the user has said how strings are to be `evolved` on it. The split
+    does not follow the seed, so that trying seeds cannot search for a lucky one.
     """
     kept = side_by_side(originals, [records.bases for records in sets])
     parts = [records.bases.where(flags) for records, flags in zip(sets, kept, strict=True)]
@@ -111,7 +112,9 @@ def sample_of(
     count, order = len(parts[0]), order_for(parts[0]) if tested else int(len(sets) < 2)
     size = len(parts[0].codes)
     small = count < FEWEST_HELD or (count < SMALL and size < SMALL_BASES)
-    small |= tested and len(sets) < 2 and count <= MIDDLING and size <= MIDDLING_BASES
+    small |= (
+        tested and not evolved and len(sets) < 2 and count <= MIDDLING and size <= MIDDLING_BASES
+    )
     repeats, unmasked = Repeats(), parts[0]
     if tested and longest:
         parts, repeats = without_repeats(parts, both, longest)

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import takewhile
-from operator import call, itemgetter
+from operator import itemgetter
 
 import numpy as np
 
@@ -131,7 +131,8 @@ class Round:
             return {"log_p": log_p_value(training, held, trained.weights, trained.threshold)}
 
         finish = partial(self._finish, whole, counts, sided)
-        motif, verdict = for_each(whole, call, [finish, test])
+        both: list[Callable[[], Memory]] = [finish, test]
+        motif, verdict = for_each(whole, lambda work: work(), both)
         return motif | verdict
 
     def _finish(self, whole: Contrast, counts: Floats, sided: bool) -> Memory:

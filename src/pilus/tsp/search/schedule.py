@@ -69,8 +69,10 @@ class Schedule:
             return REGION_POPULATIONS[min(number, len(REGION_POPULATIONS) - 1)]
         usual = POPULATIONS[min(self._rung(number), len(POPULATIONS) - 1)]
         if self._rung(number) == EARLIEST_END and self._medium:
-            extra = (self.sites - SMALL_SITES) // SITES_PER_EXTRA_MEMBER
-            usual = SMALL_POPULATION if self.sites <= SMALL_SITES else usual + extra
+            if self.sites > SMALL_SITES:
+                usual += (self.sites - SMALL_SITES) // SITES_PER_EXTRA_MEMBER
+            elif not (self.timed or self.tied):  # or else a larger one is sure to follow
+                usual = SMALL_POPULATION
         return min(usual, 10 * self.sites, MOST_CELLS // self.sites)
 
     def ends(self, number: int, outcome: Outcome) -> bool:
