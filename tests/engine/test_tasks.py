@@ -115,7 +115,7 @@ TOOLS = {
     "phylo": partial(pilus.phylo.infer, GENES, bootstrap=2, stall=1),
     "align": partial(pilus.align.refine, PROTEINS),
     "tsp": partial(pilus.tsp.solve, POINTS, population=10),
-    "motif": partial(pilus.motif.discover, planted(60, 40, {"ACGGTTCA": 0.8}), motifs=1),
+    "motif": partial(pilus.motif.discover, planted(60, 40, {"ACGGTTCA": 0.8}), motifs=1, dishes=1),
     "gp": partial(pilus.gp.fit, POINTS, [x * y for x, y in POINTS], max_generations=3),
 }
 
