@@ -53,7 +53,7 @@ class Archive:
         )
         if row < 0:
             return
-        self.members = population.take([row])
+        self.members = population.take(np.arange(row, row + 1))
         self.violation = population.violation.item(row)
         self.score = population.scores.item(row)
         self.gains += 1
@@ -103,7 +103,7 @@ class Archive:
         self.score = self.members.scores.item(0)
 
 
-@kernel
+@kernel(allocates=False)
 def _best_row(
     scores: Floats, violation: Floats, changed: Flags, missed: float, score: float
 ) -> int:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from pilus.engine.archive import Archive
-from pilus.engine.population import Genes, Population
+from pilus.engine.population import Genes, Population, beats_key
 from pilus.engine.protocols import Fitness, Measured, Memory, Search, Space, Step, Work
 from pilus.engine.tasks import Tasks, TaskState, run_stretch
 from pilus.engine.trials import SPARED, Answers, Trials, excess
@@ -100,8 +100,7 @@ class Dish:
     def breed(self, parents: Ints) -> Population:
         """Make the brood a copy of the given members, reusing its arrays where they fit."""
         brood, members = self.brood, self.members
-        fits = len(brood.changed) == len(parents)
-        fits = fits and brood.scores.shape[1] == members.scores.shape[1]
+        fits = brood.scores.shape == (len(parents), members.scores.shape[1])
         for number, array in enumerate(brood.genes):
             fits = fits and array.strides == members.genes[number].strides
         if fits:
@@ -124,8 +123,13 @@ class Dish:
     ) -> Work | None:
         """Run steps until a batch is waiting, a step reports `Work`, or none is left."""
         while self.step < len(steps):
-            reply = self.due or steps[self.step](self)
-            if reply is not None and type(reply) is Tasks:
+            # Python calls a method that is named far sooner than it calls its object.
+            reply = self.due or steps[self.step].__call__(self)
+            if reply is None:
+                self.step += 1
+                self.phase = 0
+                continue
+            if type(reply) is Tasks:
                 self.due = reply
                 self.tasks = state = self.tasks or TaskState()
                 run_tasks(reply, state)
@@ -134,10 +138,7 @@ class Dish:
                 self.due = self.tasks = None
                 bits(self.stream)  # so that the next tasks get other streams
                 reply = reply.then(state.finished()) or Work()
-            if reply is None:
-                self.step += 1
-                self.phase = 0
-            elif reply is self.brood or reply is self.members:
+            if reply is self.brood or reply is self.members:
                 self.phase += 1
                 self.waiting = "brood" if reply is self.brood else "members"
                 break
@@ -188,9 +189,9 @@ class Dish:
         self.arrivals = [*self.arrivals[-ARRIVALS_KEPT:], batch]
 
     def _store(self, batch: Population, rows: Ints, answers: Floats) -> None:
-        fitness, values = self.fitness, answers
-        if fitness.recorded:
-            self.trials.check(answers)
+        fitness, values, trials = self.fitness, answers, self.trials
+        if fitness.recorded and (trials.width or type(answers) is Answers):
+            trials.check(answers)
         if values.shape[1] - fitness.constrained != batch.scores.shape[1]:
             values = self._reconcile(batch, np.asarray(values))
         if type(answers) is Answers:
@@ -200,13 +201,17 @@ class Dish:
             if spared := sum(SPARED in note for note in (answers.notes or {}).values()):
                 self.count("calls spared", spared)
                 self.failures -= spared
-        self.failures += _commit(
-            values, rows, fitness.signs, batch.scores, batch.violation, batch.changed
+        key = self.best.violation, self.best.score
+        failures, better = _commit(
+            values, rows, fitness.signs, key, batch.scores, batch.violation, batch.changed
         )
+        self.failures += failures
         self.evaluations += len(rows)
         if fitness.recorded:
-            best_key = self.best.violation, self.best.score
-            self.trials.record(batch, rows, answers, best_key, self.fitness.compiled)
+            if better or trials.count <= trials.room:
+                trials.record(batch, rows, answers, key, fitness.compiled)
+            else:
+                trials.count += len(rows)
 
     def _reconcile(self, batch: Population, values: Floats) -> Floats:
         """Widen a lone NaN, or learn the number of objectives from the first real answer."""
@@ -223,6 +228,7 @@ class Dish:
                 f"the fitness gave {objectives} values for a genome, not {expected}; for several "
                 "objectives give a direction for each, and always return the same number"
             )
+        self.trials.whole()
         for population in self.members, self.brood, batch, *self.trials.parts, *self.arrivals:
             population.scores = np.full((len(population), objectives), np.inf)
         self.best = Archive()
@@ -231,12 +237,13 @@ class Dish:
 
 @kernel(allocates=False)
 def _commit(
-    values: Floats, rows: Ints, signs: tuple[float, ...],
+    values: Floats, rows: Ints, signs: tuple[float, ...], key: tuple[float, float],
     scores: Floats, violation: Floats, changed: Flags,
-) -> int:  # fmt: skip
+) -> tuple[int, bool]:  # fmt: skip
+    """Store values as scores. Gives the failures, and whether any row is better than the key."""
     objectives = scores.shape[1]
     constrained = values.shape[1] > objectives
-    failures = 0
+    failures, better = 0, False
     for i in range(len(rows)):
         row = np.uint64(rows[i])
         missed = values[i, objectives] if constrained else 0.0
@@ -252,4 +259,5 @@ def _commit(
             violation[row] = missed if missed > 0.0 else np.inf  # it still shows the way
             for k in range(objectives):
                 scores[row, k] = np.inf
-    return failures
+        better |= beats_key(violation[row], scores[row, 0], key)
+    return failures, better

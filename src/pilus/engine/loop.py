@@ -110,14 +110,14 @@ class Loop:
         while self.reason is None:
             if perf_counter() >= self.alarm:
                 self.attend()
-            elif state.turn == BETWEEN_GENERATIONS:
+            elif (turn := state.turn) == BETWEEN_GENERATIONS:
                 self._start_generation()
             elif self.share_dishes and not self._shared:
                 self._shared = True
                 self.share_dishes()
-            elif state.turn == len(state.dishes):
+            elif turn == len(state.dishes):
                 self._finish_generation()
-            elif (dish := state.dishes[state.turn]).waiting:
+            elif (dish := state.dishes[turn]).waiting:
                 count = len(rows := dish.unscored())
                 left = self._budget - state.evaluations
                 if 0 < count <= left:
@@ -177,14 +177,11 @@ class Loop:
         state.closed_evaluations = state.evaluations
         generation = state.progress.generation
         if generation % state.history.stride == 0:
-            state.history.add(
-                generation,
-                [
-                    (generation, state.search, index, state.evaluations) + summary  # noqa: RUF005
-                    for index, (_, _, summary) in enumerate(reports)
-                    if summary
-                ],
-            )
+            rows = []
+            for index, (_, _, summary) in enumerate(reports):
+                if summary:
+                    rows.append((generation, state.search, index, state.evaluations, *summary))
+            state.history.add(generation, rows)
 
     def _check_target(self, dish: Dish) -> None:
         # Several dishes may run side by side, so for them only a whole generation is repeatable.
@@ -247,7 +244,10 @@ class Loop:
             scores = state.dishes[transfer.recipient_dish].members.scores
             state.history.add_transfer(generation, transfer, scores.item(transfer.recipient, 0))
         summarised = generation % state.history.stride == 0
-        self.close_generation([report(dish, summarised) for dish in state.dishes])
+        reports = []
+        for dish in state.dishes:  # a comprehension would be one more call in each generation
+            reports.append(report(dish, summarised))
+        self.close_generation(reports)
         state.turn, state.met, state.transfers = BETWEEN_GENERATIONS, False, []
         if self.on_generation:
             self.on_generation()

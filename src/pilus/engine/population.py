@@ -93,10 +93,10 @@ class Population:
         It is the score; a rank by the feasibility rules if a constraint is missed; and the
         front and crowding for several objectives.
         """
-        if self.ranked_by_score():
-            return self.scores.ravel()
         if self.scores.shape[1] > 1:
             return pareto_key(self.scores, self.violation)
+        if not _any_infeasible(self.scores, self.violation):
+            return self.scores.ravel()
         ranks = np.empty(len(self))
         ranks[np.lexsort((self.scores.ravel(), self.violation))] = np.arange(len(self))
         return ranks
@@ -125,19 +125,23 @@ def widened(blocks: Sequence[Floats], least: int = 1) -> Floats:
     return np.concatenate([np.full((len(x), width), np.nan) if bad else x for x, bad in pairs])
 
 
-def join(parts: Sequence[Genes]) -> Genes:
+def join(parts: Sequence[Sequence[Array]]) -> Genes:
     """Concatenate genes or pieces, padding with zeros where their widths differ."""
     joined = []
     for arrays in zip(*parts, strict=True):
-        shapes = {array.shape[1:] for array in arrays}
-        if len(shapes) > 1:
-            widest = np.max(list(shapes), axis=0)
-            arrays = tuple(
-                np.pad(array, [(0, 0), *((0, more) for more in widest - array.shape[1:])])
-                for array in arrays
-            )
-        joined.append(np.concatenate(arrays))
+        try:
+            joined.append(np.concatenate(arrays))
+        except ValueError:
+            widest = np.max([array.shape[1:] for array in arrays], axis=0)
+            pads = [[(0, 0), *((0, more) for more in widest - x.shape[1:])] for x in arrays]
+            joined.append(np.concatenate(list(map(np.pad, arrays, pads))))
     return tuple(joined)
+
+
+@kernel(inline=True, allocates=False)
+def beats_key(violation: float, score: float, key: tuple[float, float]) -> bool:
+    """Whether a genome is better than a (violation, score)."""
+    return (violation < key[0]) | ((violation == key[0]) & (score < key[1]))
 
 
 @kernel(allocates=False)

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from pilus.engine.population import Population
+from pilus.engine.population import Population, beats_key, join
 from pilus.errors import AnswerError
-from pilus.numerics.arrays import Floats, Ints
+from pilus.numerics.arrays import Array, Floats, Ints
 from pilus.numerics.jit import kernel
 
 NUMBERS_KEPT = 2**20
@@ -84,6 +85,9 @@ class Trials:
         Extras and errors by the evaluation's number, and about how long they are as text.
     dishes
         How many share the run's room.
+    loose
+        The latest rows without constraints, which are no part yet: for each batch its scores,
+        violation, numbers and genes.
     """
 
     parts: list[Population] = field(default_factory=list)
@@ -95,6 +99,7 @@ class Trials:
     characters: int = 0
     first_error: str | None = None
     dishes: int = 1
+    loose: list[list[Array]] = field(default_factory=list, metadata={"saved": False})
 
     def check(self, values: Floats) -> None:
         """Refuse answers whose constraints are not as many as before."""
@@ -122,33 +127,33 @@ class Trials:
             self.room = int(
                 max(min(fitting, most / self.dishes), min(stretch * fitting, USUAL_ROWS, most), 4)
             )
-        if first >= self.room and not _any_better(batch.scores, batch.violation, rows, best_key):
-            return
-        numbers_kept = np.arange(first, self.count)
-        constraints = getattr(values, "constraints", None)
-        if constraints is None:
-            constraints = np.empty((len(rows), 0))
+        kept = np.arange(first, self.count)
         if self.count > self.room:
-            kept = numbers_kept < self.room
-            if batch.scores.shape[1] == 1:
-                missed, scores = batch.violation[rows], batch.scores[rows, 0]
-                kept |= (missed < best_key[0]) | ((missed == best_key[0]) & (scores < best_key[1]))
-            rows, numbers_kept, constraints = rows[kept], numbers_kept[kept], constraints[kept]
-            if not len(rows):
+            rows = rows.copy()
+            if not (count := _sift(batch.scores, batch.violation, best_key, self.room, rows, kept)):
                 return
-        part = batch.take(rows)
-        part.genes += (numbers_kept, constraints)
-        self.parts.append(part)
-        if notes := getattr(values, "notes", None):
-            for number in numbers_kept.tolist():
+            rows, kept = rows[:count], kept[:count]
+        columns = [batch.scores.take(rows, 0), batch.violation.take(rows), kept]
+        for array in batch.genes:
+            columns.append(array.take(rows, 0))
+        constraints, notes = None, None
+        if type(values) is Answers:
+            constraints, notes = values.constraints, values.notes
+        if constraints is None:
+            self.loose.append(columns)
+        else:
+            self._gather()
+            self.parts.append(_part_of(columns, constraints[kept - first]))
+        if notes:
+            for number in kept.tolist():
                 if note := notes.get(number - first):
                     self._keep(number, note)
-        if len(self.parts) > self.merged + LOOSE_PARTS:
-            self._merge(0 if self.count > self.room else self.merged)
+        if len(self.parts) + len(self.loose) > self.merged + LOOSE_PARTS:
+            self._merge(0 if self.count > self.room + self.room // 4 else self.merged)
 
     def whole(self) -> Population | None:
         """All that is kept, in order, as one part."""
-        if len(self.parts) > 1 or self.merged < len(self.parts):
+        if self.loose or len(self.parts) > 1 or self.merged < len(self.parts):
             self._merge(0)
         return self.parts[0] if self.parts else None
 
@@ -169,14 +174,21 @@ class Trials:
         self.notes[number], self.first_error = note, self.first_error or note.get(ERROR)
         self.characters += len(str(note))
 
+    def _gather(self) -> None:
+        if self.loose:
+            columns = join(self.loose) if len(self.loose) > 1 else self.loose[0]
+            self.parts.append(_part_of(columns, np.empty((len(columns[0]), 0))))
+            self.loose = []
+
     def _merge(self, first: int) -> None:
+        self._gather()
         parts = self.parts[first:]
         widest = max(part.genes[-1].shape[1] for part in parts)
         for part in parts:
             if lacking := widest - part.genes[-1].shape[1]:
                 unknown = np.full((len(part), lacking), np.nan)
                 part.genes = (*part.genes[:-1], np.hstack([part.genes[-1], unknown]))
-        whole = Population.joined(parts)
+        whole = Population.joined(parts) if len(parts) > 1 else parts[0]
         if not first and (old := len(whole) - self.room - self.room // 4) > 0:
             for number in whole.genes[-2][self.room : self.room + old].tolist():
                 self.notes.pop(number, None)
@@ -185,11 +197,22 @@ class Trials:
         self.merged = len(self.parts)
 
 
+def _part_of(columns: Sequence[Array], constraints: Floats) -> Population:
+    scores, violation, numbers, *genes = columns
+    changed = np.zeros(len(numbers), np.bool_)
+    return Population((*genes, numbers, constraints), scores, violation, changed)
+
+
 @kernel(allocates=False)
-def _any_better(scores: Floats, violation: Floats, rows: Ints, key: tuple[float, float]) -> bool:
-    found = False
-    for row in rows:
-        found |= (violation[row] < key[0]) | (
-            (violation[row] == key[0]) & (scores[row, 0] < key[1])
-        )
-    return found and scores.shape[1] == 1
+def _sift(
+    scores: Floats, violation: Floats, key: tuple[float, float], room: int,
+    rows: Ints, numbers: Ints,
+) -> int:  # fmt: skip
+    """Move the rows that are to be kept, and their numbers, to the front; and count them."""
+    count = 0
+    for i in range(len(rows)):
+        row = np.uint64(rows[i])
+        better = beats_key(violation[row], scores[row, 0], key) & (scores.shape[1] == 1)
+        rows[count], numbers[count] = row, numbers[i]
+        count += better | (numbers[i] < room)
+    return count

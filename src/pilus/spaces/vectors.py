@@ -98,6 +98,8 @@ class Vector(Rows):
         The bounds of each gene as it is stored.
     discrete, nominal
         Which genes are whole numbers, and which of those are labels with no order.
+    limits
+        For `limits_at`. A kernel takes this one array far sooner than it takes `bounds`.
     scalar
         Whether no size was given, so that in a dict of spaces it is one value and no array.
     guess
@@ -111,6 +113,7 @@ class Vector(Rows):
     nominal: Flags = field(repr=False)
     scalar: bool = field(repr=False)
     bounds: Bounds = field(repr=False)
+    limits: Floats = field(repr=False)
     _scale: Floats = field(repr=False)
     guess: Guess | None = field(default=None, repr=False, kw_only=True)
 
@@ -151,6 +154,7 @@ class Vector(Rows):
             size=len(low), low=low, high=high, discrete=discrete, nominal=nominal, _scale=scale
         )
         vars(self).update(bounds=Bounds(low, high, discrete, nominal))
+        vars(self).update(limits=np.column_stack([low, high, discrete]))
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.spelled_bounds(self.low, self.high)})"
@@ -344,6 +348,12 @@ def _stepped(plain: Vector, step: float) -> Vector:
     if isinstance(plain, Real) and plain.log:
         raise InputError("give log=True or a step, not both")
     return Grid.of(plain, step)
+
+
+@kernel(inline=True, allocates=False)
+def limits_at(limits: Floats, locus: int) -> tuple[float, float, bool]:
+    """A gene's bounds, and whether it is a whole number."""
+    return limits[locus, 0], limits[locus, 1], limits[locus, 2] != 0.0
 
 
 @kernel(inline=True, allocates=False)

@@ -23,6 +23,8 @@ from pilus.numerics.jit import clock
 THREAD_SECONDS = 0.0005
 CLUSTER_SECONDS = 0.5
 CHUNK_SECONDS = 0.25
+# After a batch this short, the next few are not timed: that would take a good part of their time.
+UNTIMED_SECONDS, UNTIMED_BATCHES = 2e-5, 15
 
 EvaluationId: TypeAlias = tuple[int, ...]
 Parts: TypeAlias = Generator[tuple[Ints, Floats] | None]
@@ -32,7 +34,7 @@ class Slicer:
     """Scores a slow batch a slice at a time, which lets the clock and checkpoints through."""
 
     def __init__(self) -> None:
-        self._most = 1
+        self._most, self._untimed = 1, 0
         self.row_seconds = 0.0
 
     def score(
@@ -41,12 +43,17 @@ class Slicer:
         """The first of the rows, and their values."""
         if len(rows) > self._most and not fitness.batched:
             rows = rows[: self._most]
+        if self._untimed:
+            self._untimed -= 1
+            return rows, fitness.score(genes, rows, evaluation_id)
         began = clock()
         values = fitness.score(genes, rows, evaluation_id)
         self.row_seconds = (clock() - began) / len(rows)
         # It takes a slice of the full size to show that a larger one is safe.
         if len(rows) >= self._most or self.row_seconds * self._most > CHUNK_SECONDS:
             self._most = min(int(CHUNK_SECONDS / (self.row_seconds + 1e-12)) + 1, 16 * self._most)
+        elif fitness.compiled and self.row_seconds * len(rows) < UNTIMED_SECONDS:
+            self._untimed = UNTIMED_BATCHES
         return rows, values
 
 

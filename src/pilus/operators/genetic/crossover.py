@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import cast
+from typing import Any
 
 import numpy as np
 
 from pilus.engine.dish import Dish
 from pilus.engine.storage.describe import stored_as
 from pilus.errors import check_positive, check_rate
-from pilus.numerics.arrays import Array, Flags, Stream
+from pilus.numerics.arrays import Array, Flags, Floats, Stream
 from pilus.numerics.jit import kernel
 from pilus.numerics.streams import below, bits, fraction, halves, other_than, reserve, uniform, word
 from pilus.operators.suits import NUMBERS, VECTORS, Suited
 from pilus.options import documented
 from pilus.spaces.permutation import Permutation
-from pilus.spaces.vectors import Bounds, Vector
+from pilus.spaces.vectors import Vector, limits_at
 
 _SHORT = 24
 
@@ -90,14 +90,15 @@ class SBX(_Crossover):
         check_positive("eta", self.eta)
 
     def __call__(self, dish: Dish) -> None:
-        space, brood = cast(Vector, dish.space), dish.brood
+        space: Any = dish.space
+        brood = dish.brood
         _blend(
             dish.stream,
             brood.genes[0],
             brood.changed,
             float(self.rate),
             float(self.eta),
-            space.bounds,
+            space.limits,
         )
 
 
@@ -177,9 +178,8 @@ def _spread(u: float, room: float, eta: float, ample: float) -> float:
 
 @kernel(allocates=False)
 def _blend(
-    stream: Stream, genes: Array, changed: Flags, rate: float, eta: float, bounds: Bounds
+    stream: Stream, genes: Array, changed: Flags, rate: float, eta: float, limits: Floats
 ) -> None:
-    low, high, whole, _ = bounds
     count, size = genes.shape
     ample = 2.0 ** (54.0 / (eta + 1.0) - 1.0)  # with more room, the bound is lost in rounding
     for row in range(0, count - 1, 2):
@@ -190,18 +190,19 @@ def _blend(
             coins = below(stream, 4)
             if ours == theirs or coins < 2:
                 continue
+            low, high, whole = limits_at(limits, locus)
             small, large = float(min(ours, theirs)), float(max(ours, theirs))
             gap, u = large - small, uniform(stream)
             middle = small + 0.5 * gap
-            under, over = (small - low[locus]) / gap, (high[locus] - large) / gap
+            under, over = (small - low) / gap, (high - large) / gap
             spread = _spread(u, under, eta, ample)
             down = middle - 0.5 * gap * spread
             spread = spread if min(under, over) > ample else _spread(u, over, eta, ample)
             up = middle + 0.5 * gap * spread
-            if whole[locus]:
+            if whole:
                 down, up = np.rint(down), np.rint(up)
-            genes[row + coins - 2, locus] = min(max(down, low[locus]), high[locus])
-            genes[row + 3 - coins, locus] = min(max(up, low[locus]), high[locus])
+            genes[row + coins - 2, locus] = min(max(down, low), high)
+            genes[row + 3 - coins, locus] = min(max(up, low), high)
             changed[row] = changed[row + 1] = True
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,7 +12,7 @@ import numpy as np
 from pilus.engine.dish import Dish
 from pilus.engine.storage.describe import stored_as
 from pilus.errors import check_positive, check_rate
-from pilus.numerics.arrays import Array, Flags, Ints, Stream
+from pilus.numerics.arrays import Array, Flags, Floats, Ints, Stream
 from pilus.numerics.jit import kernel
 from pilus.numerics.streams import (
     below,
@@ -25,9 +26,10 @@ from pilus.numerics.streams import (
 from pilus.operators.suits import NUMBERS, VECTORS, Suited
 from pilus.options import documented
 from pilus.spaces.permutation import Permutation
-from pilus.spaces.vectors import Bits, Bounds, gene_at
+from pilus.spaces.vectors import Bits, gene_at, limits_at
 
 _FLIP, _REDRAW, _GAUSSIAN, _POLYNOMIAL = range(4)
+_UNSET = -1.0
 
 
 @dataclass(frozen=True)
@@ -51,18 +53,11 @@ class _Mutation(Suited):
             if value is not None:
                 check_rate(name, value)
 
-    def sites(self, dish: Dish) -> Ints:
-        """Draw the place of each mutation, as row * genes + locus."""
-        count, size = dish.brood.genes[0].shape
-        if self.rate is None:
-            rate = 1 / size if self.gene_rate is None else float(self.gene_rate)
-            return _sites(dish.stream, count * size, rate)
-        rows = _sites(dish.stream, count, float(self.rate))
-        if self.gene_rate is None:
-            return _one_locus_each(dish.stream, rows, size)
-        chosen, loci = np.divmod(_sites(dish.stream, len(rows) * size, float(self.gene_rate)), size)
-        sites: Ints = rows[chosen] * size + loci
-        return sites
+    @cached_property
+    def rates(self) -> tuple[float, float]:
+        """`rate` and `gene_rate` for a kernel, with _UNSET for None."""
+        rate, gene_rate = (_UNSET if x is None else float(x) for x in (self.rate, self.gene_rate))
+        return rate, gene_rate
 
 
 @dataclass(frozen=True)
@@ -73,8 +68,8 @@ class _GeneMutation(_Mutation):
         space: Any = dish.space
         brood = dish.brood
         _change_genes(
-            dish.stream, brood.genes[0], brood.changed, self.sites(dish),
-            self.kind, self.width(), space.bounds,
+            dish.stream, brood.genes[0], brood.changed, self.rates,
+            self.kind, self.width(), space.limits,
         )  # fmt: skip
 
     def width(self) -> float:
@@ -158,7 +153,7 @@ class Swap(_Mutation):
     spaces = (Permutation,)
 
     def __call__(self, dish: Dish) -> None:
-        _reorder(dish.stream, dish.brood.genes[0], dish.brood.changed, self.sites(dish), False)
+        _reorder(dish.stream, dish.brood.genes[0], dish.brood.changed, self.rates, False)
 
 
 @documented
@@ -170,11 +165,11 @@ class Inversion(_Mutation):
     spaces = (Permutation,)
 
     def __call__(self, dish: Dish) -> None:
-        _reorder(dish.stream, dish.brood.genes[0], dish.brood.changed, self.sites(dish), True)
+        _reorder(dish.stream, dish.brood.genes[0], dish.brood.changed, self.rates, True)
 
 
 @kernel
-def _sites(stream: Stream, total: int, rate: float) -> Ints:
+def _chosen(stream: Stream, total: int, rate: float) -> Ints:
     """Choose each of `total` places at `rate`, by drawing the gap to each next one."""
     expected = total * rate
     room = min(total, int(expected + 12.0 * math.sqrt(expected) + 40.0)) if rate else 0
@@ -194,10 +189,20 @@ def _sites(stream: Stream, total: int, rate: float) -> Ints:
 
 
 @kernel
-def _one_locus_each(stream: Stream, rows: Ints, size: int) -> Ints:
-    for i in range(len(rows)):
-        rows[i] = rows[i] * size + below(stream, size)
-    return rows
+def _sites(stream: Stream, count: int, size: int, rates: tuple[float, float]) -> Ints:
+    """Draw the place of each mutation among `count` genomes, as row * size + locus."""
+    rate, gene_rate = rates
+    if rate == _UNSET:
+        return _chosen(stream, count * size, 1 / size if gene_rate == _UNSET else gene_rate)
+    rows = _chosen(stream, count, rate)
+    if gene_rate == _UNSET:
+        for i in range(len(rows)):
+            rows[i] = rows[i] * size + below(stream, size)
+        return rows
+    sites = _chosen(stream, len(rows) * size, gene_rate)
+    for i in range(len(sites)):
+        sites[i] = rows[sites[i] // size] * size + sites[i] % size
+    return sites
 
 
 @kernel(inline=True, allocates=False)
@@ -206,21 +211,22 @@ def _row_and_locus(site: int, size: int) -> tuple[np.uint64, np.uint64]:
     return np.uint64(row), np.uint64(site - row * size)
 
 
-@kernel(allocates=False)
+@kernel
 def _change_genes(
-    stream: Stream, genes: Array, changed: Flags, sites: Ints,
-    kind: int, width: float, bounds: Bounds,
+    stream: Stream, genes: Array, changed: Flags, rates: tuple[float, float],
+    kind: int, width: float, limits: Floats,
 ) -> None:  # fmt: skip
-    low, high, whole, _ = bounds
+    sites = _sites(stream, genes.shape[0], genes.shape[1], rates)
     for i in range(len(sites)):
         row, locus = _row_and_locus(sites[i], genes.shape[1])
         old = float(genes[row, locus])
+        low, high, whole = limits_at(limits, locus)
         if kind == _FLIP:
             new = 1.0 - old
         elif kind == _REDRAW:
-            new = gene_at(uniform(stream), low[locus], high[locus], whole[locus])
+            new = gene_at(uniform(stream), low, high, whole)
         else:
-            new = _nudge(stream, old, kind, width, low[locus], high[locus], whole[locus])
+            new = _nudge(stream, old, kind, width, low, high, whole)
         genes[row, locus] = new
         changed[row] |= new != old
 
@@ -246,9 +252,12 @@ def _nudge(
     return min(max(old + step, low), high)
 
 
-@kernel(allocates=False)
-def _reorder(stream: Stream, genes: Array, changed: Flags, sites: Ints, reverse: bool) -> None:
-    size = genes.shape[1]
+@kernel
+def _reorder(
+    stream: Stream, genes: Array, changed: Flags, rates: tuple[float, float], reverse: bool
+) -> None:
+    count, size = genes.shape
+    sites = _sites(stream, count, size, rates)
     for i in range(len(sites) if size > 1 else 0):
         row, locus = divmod(sites[i], size)
         other = other_than(stream, size, locus)

@@ -37,7 +37,9 @@ class Tournament:
         check_count("the tournament's size", self.size)
 
     def choose(self, stream: Stream, key: Floats, count: int) -> Ints:
-        return _tournament(stream, key, count, self.size)
+        parents = np.empty(count, np.int64)
+        _tournament(stream, key, self.size, parents)
+        return parents
 
 
 @stored_as("Roulette")
@@ -83,9 +85,9 @@ class Select:
         dish.breed(self.selection.choose(dish.stream, key, self.count or len(key)))
 
 
-@kernel
-def _tournament(stream: Stream, key: Floats, count: int, size: int) -> Ints:
-    parents = np.empty(count, np.int64)
+@kernel(allocates=False)
+def _tournament(stream: Stream, key: Floats, size: int, parents: Ints) -> None:
+    count = len(parents)
     origin = reserve(stream, count)
     for i in range(count):
         one, other = halves(word(origin, i), len(key), len(key))
@@ -95,7 +97,6 @@ def _tournament(stream: Stream, key: Floats, count: int, size: int) -> Ints:
         for i in range(count):
             one, other = np.uint64(parents[i]), halves(word(origin, i), len(key), 1)[0]
             parents[i] = other if key[other] < key[one] else one
-    return parents
 
 
 @kernel
