@@ -1,21 +1,20 @@
-"""The engine beside pygmo and evosax: python benchmarks/engine.py [speed|overhead|memory|start]."""
+"""The engine beside pygmo and evosax: python benchmarks/engine.py [speed|overhead|memory|huge]."""
 
 import itertools
 import math
 import os
-import statistics
 import sys
 import tempfile
+from importlib.util import find_spec
 
-from common import PILUS, header, process, row, timed
+from common import header, process, row, timed
 
-import numba
 import numpy as np
 
 import pilus
 
-SIZES = (50, 10), (500, 10), (2000, 10), (100_000, 10), (200, 100), (5000, 100), (50, 1000)
-SIZES += ((2000, 1000),)
+SIZES = (20, 5), (50, 10), (100, 30), (500, 10), (2000, 10), (200, 100), (300, 80), (50, 1000)
+SIZES += (5000, 100), (100_000, 10), (2000, 1000)
 HUGE = 100_000, 1000
 REPEATS = 3
 
@@ -33,20 +32,6 @@ def run(fitness, size, genes, generations, **more):
     space = pilus.Real(-5.12, 5.12, size=genes)
     settings = {"algorithm": ga(size), "max_generations": generations, "seed": 1, **more}
     return timed(pilus.minimize, fitness, space, **settings)
-
-
-@numba.njit
-def jitted(x):
-    total = 10.0 * len(x)
-    for value in x:
-        total += value * value - 10 * math.cos(2 * math.pi * value)
-    return total
-
-
-@numba.njit
-def free(x):
-    """A fitness that costs nothing, so that a run's time is the engine's own."""
-    return x[0]
 
 
 def plain(x):
@@ -90,30 +75,25 @@ def evosax_generation(size, genes, generations):
 
 
 def speed(sizes=SIZES):
+    """Pilus and its peers take turns, and the quickest time of each counts."""
+    peers = [pygmo_generation, *[evosax_generation] * bool(find_spec("evosax"))]
     header(
-        "individuals", "genes", "Pilus, M evaluations/s", "pygmo", "evosax", "x faster peer",
-        "generation / pygmo's", "engine's share of pygmo's generation",
+        "individuals", "genes", "Pilus, M evaluations/s", "pygmo", *["evosax"] * (len(peers) - 1),
+        "x pygmo's evaluations", "x pygmo's generations",
     )  # fmt: skip
     for size, genes in sizes:
-        generations = max(3, 4_000_000 // (size * genes))
+        generations = max(2, 4_000_000 // max(size * genes, 500))
         built_in = pilus.problems.rastrigin(genes).fitness
-        rates, whole, own = [], [], []
-        for _ in range(REPEATS + 1):  # the first loads the kernels
+        run(built_in, 4, genes, 1)  # loads the kernels
+        ours, theirs = [], []
+        for _ in range(1 if (size, genes) == HUGE else REPEATS):
             result, seconds = run(built_in, size, genes, 4 * generations)
-            rates.append(result.evaluations / seconds)
-            whole.append(seconds / (4 * generations + 1))
-            own.append(run(free, size, genes, 4 * generations)[1] / (4 * generations + 1))
-        peers = [peer(size, genes, generations) for peer in (pygmo_generation, evosax_generation)]
-        rate = statistics.median(rates[1:])
-        shares = [statistics.median(times[1:]) / peers[0] for times in (whole, own)]
-        row(
-            size,
-            genes,
-            rate / 1e6,
-            *(size / 1e6 / p for p in peers),
-            rate * min(peers) / size,
-            *shares,
-        )
+            ours.append(seconds / (4 * generations + 1))
+            evaluations, result = result.evaluations / (4 * generations + 1), None
+            theirs.append(pygmo_generation(size, genes, generations))
+        times = [min(theirs), *(peer(size, genes, generations) for peer in peers[1:])]
+        rates = [evaluations / min(ours) / 1e6, *(size / seconds / 1e6 for seconds in times)]
+        row(size, genes, *rates, rates[0] / rates[1], times[0] / min(ours))
 
 
 def overhead():
@@ -160,19 +140,7 @@ def memory():
             row(20, 10, generations, command(20, 10, generations, folder).megabytes - base, "flat")
 
 
-def start():
-    header("command", "seconds")
-    with tempfile.TemporaryDirectory() as folder:
-        options = {"cwd": folder, "env": os.environ | {"NUMBA_CACHE_DIR": folder}}
-        search = [*PILUS, "optimize", "michalewicz", "--max-generations", "1"]
-        row("`pilus --help`", process([*PILUS, "--help"]).wall)
-        for name, more in ("default", []), ("PETRI", ["--algorithm", "petri"]):
-            row(f"first run, {name}", process([*search, *more, "--no-report"], **options).wall)
-            row(f"warm run, {name}", process([*search, *more, "--no-report"], **options).wall)
-        row("warm run with its report", process(search, **options).wall)
-
-
 if __name__ == "__main__":
-    parts = {"speed": speed, "overhead": overhead, "memory": memory, "start": start}
+    parts = {"speed": speed, "overhead": overhead, "memory": memory}
     for part in sys.argv[1:] or parts:
         (parts | {"huge": lambda: speed([HUGE])})[part]()

@@ -122,7 +122,8 @@ class Dish:
         self, steps: Sequence[Step], run_tasks: Callable[[Tasks, TaskState], None] = run_stretch
     ) -> Work | None:
         """Run steps until a batch is waiting, a step reports `Work`, or none is left."""
-        while self.step < len(steps):
+        end = len(steps)
+        while self.step < end:
             # Python calls a method that is named far sooner than it calls its object.
             reply = self.due or steps[self.step].__call__(self)
             if reply is None:

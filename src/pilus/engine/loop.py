@@ -7,7 +7,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from time import perf_counter
-from typing import TypeAlias
+from typing import TypeAlias, cast
 
 from pilus.engine.dish import UNLIMITED, Dish
 from pilus.engine.history import summarise
@@ -110,37 +110,42 @@ class Loop:
         while self.reason is None:
             if perf_counter() >= self.alarm:
                 self.attend()
-            elif (turn := state.turn) == BETWEEN_GENERATIONS:
+                continue
+            if state.turn == BETWEEN_GENERATIONS:
                 self._start_generation()
-            elif self.share_dishes and not self._shared:
+                if self.reason or state.turn == BETWEEN_GENERATIONS:
+                    continue
+            if self.share_dishes and not self._shared:
                 self._shared = True
                 self.share_dishes()
-            elif turn == len(state.dishes):
+                continue
+            if state.turn == len(state.dishes):
                 self._finish_generation()
-            elif (dish := state.dishes[turn]).waiting:
-                count = len(rows := dish.unscored())
-                left = self._budget - state.evaluations
-                if 0 < count <= left:
-                    return dish, rows
-                if count:
+                continue
+            dish, left = state.dishes[state.turn], self._budget - state.evaluations
+            if dish.waiting:
+                if count := len(rows := dish.unscored()):
+                    if count <= left:
+                        return dish, rows
                     # One generator serves a noisy batch, so a part of it would score differently.
                     whole = dish.fitness.noisy and dish.fitness.batched and state.evaluations
                     if left > 0 and not whole:
                         return dish, rows[:left]
                     self.reason = "max_evaluations"
-                elif self.stops.target is not None:
+                    continue
+                if self.stops.target is not None:
                     self._check_target(dish)
-            else:
-                left = self._budget - state.evaluations
-                dish.allowance = left if left > 0 else 0
-                if work := dish.advance(self.steps, self.run_tasks):
-                    state.evaluations += int(work.evaluations)
-                    if work.starved:
-                        self.reason = "max_evaluations"
-                    elif work.finished and self.stops.target is not None:
-                        self._check_target(dish)
-                elif not dish.waiting:
-                    state.turn += 1
+                    if self.reason:
+                        continue
+            dish.allowance = left if left > 0 else 0
+            if work := dish.advance(self.steps, self.run_tasks):
+                state.evaluations += int(work.evaluations)
+                if work.starved:
+                    self.reason = "max_evaluations"
+                elif work.finished and self.stops.target is not None:
+                    self._check_target(dish)
+            elif not dish.waiting:
+                state.turn += 1
         return None
 
     def tell(self, dish: Dish, rows: Ints, values: Floats) -> None:
@@ -271,8 +276,8 @@ class Loop:
 def _empty_dishes(search: Search, state: State) -> list[Dish]:
     """Check a search, and make its dishes. Their first step fills them."""
     for step in (*search.opening, *search.steps, *search.meetings):
-        if isinstance(step, Checked):
-            step.check(search.space)
+        if issubclass(type(step), Checked):  # unlike `isinstance`, this remembers its answer
+            cast(Checked, step).check(search.space)
     total = search.size * search.dishes
     if search.initial is not None and len(search.initial[0]) > total:
         raise InputError(

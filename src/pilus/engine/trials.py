@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from pilus.engine.population import Population, beats_key, join
+from pilus.engine.population import Genes, Population, beats_key
 from pilus.errors import AnswerError
-from pilus.numerics.arrays import Array, Floats, Ints
+from pilus.numerics.arrays import Floats, Ints
 from pilus.numerics.jit import kernel
 
 NUMBERS_KEPT = 2**20
@@ -21,11 +20,12 @@ USUAL_ROWS, MOST_ROWS = 2000, 50_000
 A compiled fitness keeps a quarter of NUMBERS_KEPT: writing a row takes far longer than scoring it.
 """
 NOTE_CHARACTERS = 2**25
-LOOSE_PARTS = 256
+LOOSE_PARTS, FRESH_ROWS = 256, 1024
 ERROR, SPARED = "error", "spared"
 """Keys of a note: why the call failed, and that a cheap constraint made it needless."""
 
 Note = dict[str, Any]
+_NUMBER, _VIOLATION, _SCORES = range(3)
 
 
 class Answers(np.ndarray[Any, Any]):
@@ -69,6 +69,45 @@ def excess(constraints: Floats) -> Floats:
 
 
 @dataclass(slots=True, eq=False)
+class _Fresh:
+    """Room for the next trials, so that a small batch costs one copy and no new arrays.
+
+    Attributes
+    ----------
+    rows, table
+        Each trial's row in its batch; and its number, violation and scores.
+    """
+
+    genes: Genes
+    rows: Ints
+    table: Floats
+    used: int = 0
+
+    @classmethod
+    def like(cls, batch: Population, size: int) -> _Fresh:
+        genes = tuple(np.empty((size, *array.shape[1:]), array.dtype) for array in batch.genes)
+        table = np.empty((size, _SCORES + batch.scores.shape[1]))
+        return cls(genes, np.empty(size, np.int64), table)
+
+    def fits(self, genes: Genes) -> bool:
+        for number, array in enumerate(genes):
+            if array.strides != self.genes[number].strides:
+                return False
+        return True
+
+    def part(self, constraints: Floats | None) -> Population:
+        table = self.table[: self.used]
+        limits = np.full((self.used, 0 if constraints is None else constraints.shape[1]), np.nan)
+        if constraints is not None:
+            limits[-len(constraints) :] = constraints
+        genes = [array[: self.used].copy() for array in self.genes]
+        return Population(
+            (*genes, table[:, _NUMBER].astype(np.int64), limits), table[:, _SCORES:].copy(),
+            table[:, _VIOLATION].copy(), np.zeros(self.used, np.bool_),
+        )  # fmt: skip
+
+
+@dataclass(slots=True, eq=False)
 class Trials:
     """The first `room` evaluations, and then the latest of those that beat their search's best.
 
@@ -85,9 +124,8 @@ class Trials:
         Extras and errors by the evaluation's number, and about how long they are as text.
     dishes
         How many share the run's room.
-    loose
-        The latest rows without constraints, which are no part yet: for each batch its scores,
-        violation, numbers and genes.
+    fresh, unmerged
+        The latest rows, which are no part yet; and the rows in the parts that are not large.
     """
 
     parts: list[Population] = field(default_factory=list)
@@ -99,7 +137,8 @@ class Trials:
     characters: int = 0
     first_error: str | None = None
     dishes: int = 1
-    loose: list[list[Array]] = field(default_factory=list, metadata={"saved": False})
+    fresh: _Fresh | None = field(default=None, metadata={"saved": False})
+    unmerged: int = field(default=0, metadata={"saved": False})
 
     def check(self, values: Floats) -> None:
         """Refuse answers whose constraints are not as many as before."""
@@ -127,33 +166,36 @@ class Trials:
             self.room = int(
                 max(min(fitting, most / self.dishes), min(stretch * fitting, USUAL_ROWS, most), 4)
             )
-        kept = np.arange(first, self.count)
-        if self.count > self.room:
-            rows = rows.copy()
-            if not (count := _sift(batch.scores, batch.violation, best_key, self.room, rows, kept)):
-                return
-            rows, kept = rows[:count], kept[:count]
-        columns = [batch.scores.take(rows, 0), batch.violation.take(rows), kept]
-        for array in batch.genes:
-            columns.append(array.take(rows, 0))
-        constraints, notes = None, None
-        if type(values) is Answers:
-            constraints, notes = values.constraints, values.notes
-        if constraints is None:
-            self.loose.append(columns)
-        else:
+        if len(rows) > FRESH_ROWS and type(values) is not Answers:
+            self.count = first
+            for start in range(0, len(rows), FRESH_ROWS):
+                self.record(batch, rows[start : start + FRESH_ROWS], values, best_key)
+            return
+        fresh, genes = self.fresh, batch.genes
+        if fresh is None or fresh.used + len(rows) > len(fresh.rows) or not fresh.fits(genes):
             self._gather()
-            self.parts.append(_part_of(columns, constraints[kept - first]))
-        if notes:
-            for number in kept.tolist():
-                if note := notes.get(number - first):
-                    self._keep(number, note)
-        if len(self.parts) + len(self.loose) > self.merged + LOOSE_PARTS:
-            self._merge(0 if self.count > self.room + self.room // 4 else self.merged)
+            size = max(len(rows), min(2 * FRESH_ROWS, self.room))
+            fresh = self.fresh = _Fresh.like(batch, size)
+        begin = fresh.used
+        fresh.used = end = _keep_rows(
+            batch.scores, batch.violation, rows, best_key, (first, self.room, begin),
+            fresh.rows, fresh.table,
+        )  # fmt: skip
+        rows = fresh.rows[begin:end]
+        for number, array in enumerate(genes):
+            array.take(rows, 0, fresh.genes[number][begin:end], "clip")
+        if type(values) is Answers and end > begin:
+            places = fresh.table[begin:end, _NUMBER].astype(np.int64) - first
+            for place in places.tolist() if values.notes else ():
+                if values.notes and (note := values.notes.get(place)):
+                    self._keep(first + place, note)
+            if values.constraints is not None:
+                self._gather(values.constraints[places])
 
     def whole(self) -> Population | None:
         """All that is kept, in order, as one part."""
-        if self.loose or len(self.parts) > 1 or self.merged < len(self.parts):
+        self._gather()
+        if len(self.parts) > 1 or self.merged < len(self.parts):
             self._merge(0)
         return self.parts[0] if self.parts else None
 
@@ -174,14 +216,16 @@ class Trials:
         self.notes[number], self.first_error = note, self.first_error or note.get(ERROR)
         self.characters += len(str(note))
 
-    def _gather(self) -> None:
-        if self.loose:
-            columns = join(self.loose) if len(self.loose) > 1 else self.loose[0]
-            self.parts.append(_part_of(columns, np.empty((len(columns[0]), 0))))
-            self.loose = []
+    def _gather(self, constraints: Floats | None = None) -> None:
+        """Make a part of the fresh rows, whose last ones may have constraints."""
+        fresh, self.fresh = self.fresh, None
+        if fresh is not None and fresh.used:
+            self.parts.append(fresh.part(constraints))
+            self.unmerged += fresh.used
+        if len(self.parts) > self.merged + LOOSE_PARTS or self.unmerged > 2 * self.room:
+            self._merge(0 if self.count > self.room else self.merged)
 
     def _merge(self, first: int) -> None:
-        self._gather()
         parts = self.parts[first:]
         widest = max(part.genes[-1].shape[1] for part in parts)
         for part in parts:
@@ -194,25 +238,23 @@ class Trials:
                 self.notes.pop(number, None)
             whole = whole.take(np.r_[: self.room, self.room + old : len(whole)])
         self.parts[first:] = [whole]
-        self.merged = len(self.parts)
-
-
-def _part_of(columns: Sequence[Array], constraints: Floats) -> Population:
-    scores, violation, numbers, *genes = columns
-    changed = np.zeros(len(numbers), np.bool_)
-    return Population((*genes, numbers, constraints), scores, violation, changed)
+        self.merged, self.unmerged = len(self.parts), 0
 
 
 @kernel(allocates=False)
-def _sift(
-    scores: Floats, violation: Floats, key: tuple[float, float], room: int,
-    rows: Ints, numbers: Ints,
+def _keep_rows(
+    scores: Floats, violation: Floats, rows: Ints, key: tuple[float, float],
+    counts: tuple[int, int, int], kept: Ints, table: Floats,
 ) -> int:  # fmt: skip
-    """Move the rows that are to be kept, and their numbers, to the front; and count them."""
-    count = 0
+    """Append the rows that are to be kept to those of a `_Fresh`, and give its new length."""
+    first, room, used = counts
     for i in range(len(rows)):
         row = np.uint64(rows[i])
         better = beats_key(violation[row], scores[row, 0], key) & (scores.shape[1] == 1)
-        rows[count], numbers[count] = row, numbers[i]
-        count += better | (numbers[i] < room)
-    return count
+        if better | (first + i < room):
+            kept[used] = row
+            table[used, _NUMBER], table[used, _VIOLATION] = first + i, violation[row]
+            for k in range(scores.shape[1]):
+                table[used, _SCORES + k] = scores[row, k]
+            used += 1
+    return used

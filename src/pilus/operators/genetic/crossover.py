@@ -16,7 +16,7 @@ from pilus.numerics.streams import below, bits, fraction, halves, other_than, re
 from pilus.operators.suits import NUMBERS, VECTORS, Suited
 from pilus.options import documented
 from pilus.spaces.permutation import Permutation
-from pilus.spaces.vectors import Vector, limits_at
+from pilus.spaces.vectors import limits_at
 
 _SHORT = 24
 
