@@ -351,7 +351,7 @@ def _stepped(plain: Vector, step: float) -> Vector:
 
 
 @kernel(inline=True, allocates=False)
-def limits_at(limits: Floats, locus: int) -> tuple[float, float, bool]:
+def limits_at(limits: Floats, locus: int | np.uint64) -> tuple[float, float, bool]:
     """A gene's bounds, and whether it is a whole number."""
     return limits[locus, 0], limits[locus, 1], limits[locus, 2] != 0.0
 
