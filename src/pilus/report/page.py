@@ -8,7 +8,7 @@ import re
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import jinja2
 import matplotlib
@@ -26,6 +26,13 @@ _NO_METADATA = dict.fromkeys(("Creator", "Date", "Format", "Type"))
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
+class Drawing(NamedTuple):
+    """A picture that is SVG already, with its width in pixels."""
+
+    svg: str
+    width: int
+
+
 @dataclass(frozen=True)
 class Section:
     """A heading with any of: paragraphs, preformatted text, a figure and a table.
@@ -36,7 +43,7 @@ class Section:
     title: str
     text: str = ""
     code: str = ""
-    figure: Figure | None = None
+    figure: Figure | Drawing | None = None
     columns: Sequence[str] = ()
     rows: Sequence[Sequence[Any]] = ()
     wide: bool = False
@@ -74,8 +81,10 @@ def render_fragment(sections: Sequence[Section]) -> str:
     return _TEMPLATES.get_template("sections.html").render(sections=sections)
 
 
-def _image(figure: Figure) -> dict[str, Any]:
+def _image(figure: Figure | Drawing) -> dict[str, Any]:
     """A figure as a PNG, or as an SVG if the browser must draw its text."""
+    if isinstance(figure, Drawing):
+        return _embedded("svg+xml", figure.svg.encode(), figure.width)
     out, as_text = io.BytesIO(), fonts.needs_browser(figure)
     with style():
         if as_text:
@@ -83,11 +92,14 @@ def _image(figure: Figure) -> dict[str, Any]:
             figure.savefig(out, format="svg", dpi=144, metadata=_NO_METADATA)
         else:
             figure.savefig(out, format="png", dpi=144, metadata={"Software": None})
-    kind, data = "svg+xml" if as_text else "png", out.getvalue()
-    if as_text:
+    return _embedded("svg+xml" if as_text else "png", out.getvalue(), figure.get_figwidth() * 100)
+
+
+def _embedded(kind: str, data: bytes, width: float) -> dict[str, Any]:
+    if kind != "png":
         data = _NOT_XML.sub("\N{REPLACEMENT CHARACTER}", data.decode()).encode()
     source = f"data:image/{kind};base64,{base64.b64encode(data).decode()}"
-    return {"src": source, "width": round(figure.get_figwidth() * 100)}
+    return {"src": source, "width": round(width)}
 
 
 def _rasterize_large(figure: Figure) -> None:
