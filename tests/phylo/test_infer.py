@@ -15,7 +15,7 @@ from pilus.cli.main import main
 from pilus.errors import InputError
 from pilus.formats.newick import parse_newick
 from pilus.phylo import infer
-from pilus.phylo.examples import simulate, write_alignment
+from pilus.phylo.examples import outbreak, simulate, write_alignment
 from pilus.phylo.options import METHODS
 from pilus.studies.claims import Request
 from pilus.studies.papers.phylo import reproduce
@@ -253,3 +253,14 @@ def test_a_sweep_in_stretches_equals_the_whole_one(model, monkeypatch):
     assert (alone.newick, alone.fitness) == (shared.newick, shared.fitness)
     assert alone.fitness == pytest.approx(whole.fitness, abs=1e-6)
     assert alone.parameters == pytest.approx(whole.parameters, rel=1e-4)
+
+
+@pytest.mark.parametrize("length", [None, 3.0])
+def test_near_identical_rows_score_as_in_a_plain_sweep(length):
+    """With long branches the partials are rescaled. Only the default method sweeps by changes."""
+    rows, tree = outbreak(200, 9000, seed=2)
+    tree = re.sub(r":[0-9.e-]+", f":{length}", tree) if length else tree
+    options = {"model": "HKY{3}+G4{0.5}", "tree": tree, "score": True, "fixed_lengths": True}
+    quick, plain = (infer(rows, method=method, **options) for method in ("default", "gaml"))
+    assert quick.search.fitness.differences and not plain.search.fitness.differences
+    assert quick.fitness == pytest.approx(plain.fitness, rel=1e-12)

@@ -2,6 +2,7 @@
 
 import json
 import random
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from pilus.cli.main import main
 from pilus.errors import InputError
 from pilus.formats.newick import parse_newick
 from pilus.phylo import infer, infer_many
+from pilus.phylo.drawing import phylogram, star
 from pilus.phylo.examples import outbreak, simulate, write_alignment
 
 ROWS, TRUE = simulate(10, 600, 7)
@@ -89,6 +91,7 @@ def test_a_gene_may_lack_taxa_and_has_its_own_rate():
     assert (slow + fast) / 2 == pytest.approx(1)
 
 
+@pytest.mark.filterwarnings("ignore:.*stop codons")
 def test_codon_positions_that_are_alike_are_merged(tmp_path, monkeypatch):
     slow, rapid = simulate(8, 800, 2, "JC", 0.02)[0], simulate(8, 400, 2, "K80{8}", 0.15)[0]
     rows = {
@@ -229,3 +232,23 @@ def test_a_reversed_sequence_is_named():
 def test_ambiguous_letters_are_no_sign_of_snps():
     rows = ROWS | {"taxon2": ROWS["taxon2"].translate(str.maketrans("ACGT", "RYRY"))}
     assert infer(rows, model="JC", **QUICK).model == "JC"
+
+
+@pytest.mark.filterwarnings("error")
+def test_codon_positions_are_named_by_the_frame_without_stops():
+    def coding(row):
+        codons = (row[k : k + 3] for k in range(0, len(row), 3))
+        return "".join("TAC" if codon in ("TAA", "TAG") else codon for codon in codons)
+
+    options = {"codon_positions": True, "model": "JC", "fast": True, "alrt": False}
+    result = infer({name: coding(row)[1:] for name, row in ROWS.items()}, **options)
+    assert [part["name"][-4:] for part in result.partitions] == ["pos2", "pos3", "pos1"]
+    with pytest.warns(UserWarning, match="stop codons in all three frames"):
+        infer(ROWS, **options)
+
+
+def test_a_drawing_is_well_formed_and_names_every_tip():
+    tree = parse_newick("('a<b&':1,'日本':2,(c:0.5,d:1)97.5:1);")[0]
+    for draw, labels in (phylogram, ["97.5"]), (star, []):
+        texts = [node.text for node in ElementTree.fromstring(draw(tree).svg)[2:-1]]
+        assert sorted(texts) == sorted(["a<b&", "日本", "c", "d", *labels])

@@ -145,7 +145,7 @@ class Stages:
             memory["evidence"] = dishes[0].memory
         else:
             memory["draft"] = draft = dishes[0].memory
-            if not self._in_doubt(draft["confidence"][unpacked(draft["columns"])].mean()):
+            if not (self._may_search and self._in_doubt(draft)):
                 memory["done"] = True
 
     def inherit(self, legacy: Legacy) -> Memory:
@@ -219,15 +219,20 @@ class Stages:
     def _affordable(self) -> bool:
         return len(self.family.codes) <= SEARCH_RESIDUES and len(self.family) <= MAX_SEQUENCES
 
-    def _in_doubt(self, confidence: float) -> bool:
-        """Whether a progressive alignment of this mean confidence is worth a search."""
+    @property
+    def _may_search(self) -> bool:
         family = self.family
-        if family.fixed_rows or self.options.method == "progressive" or not self._affordable:
+        return not family.fixed_rows and self.options.method == "auto" and len(family) <= DOUBT_ROWS
+
+    def _in_doubt(self, draft: Memory) -> bool:
+        """Whether a progressive alignment's mean confidence is so low as to be worth a search."""
+        if not self._affordable:
             return False
+        family, confidence = self.family, draft["confidence"][unpacked(draft["columns"])].mean()
         genes = not family.protein and np.median(family.lengths) >= GENE_LENGTH
         if self._fragments and confidence >= (VERY_SURE if family.protein else FAIRLY_SURE):
             return False
-        if confidence < SURE and not genes and len(family) <= DOUBT_ROWS:
+        if confidence < SURE and not genes:
             return self.comparison.cells() < SEARCH_CELLS
         if confidence < (SURE if genes else NEARLY_CERTAIN) and len(family) <= CHEAP_ROWS:
             return self.comparison.cells() < CHEAP_CELLS

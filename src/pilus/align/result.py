@@ -17,7 +17,7 @@ from pilus.align.data.frames import Frame
 from pilus.api.result import Record, Result
 from pilus.errors import check_option
 from pilus.formats.alignments import SUFFIXES, alignment_text, listed
-from pilus.formats.atomic import replacing
+from pilus.formats.atomic import replacing, write_text
 from pilus.formats.csv_out import write_table
 from pilus.formats.fasta import Sequences
 from pilus.numerics.arrays import Array, Flags, Floats
@@ -156,8 +156,8 @@ class AlignResult(Result):
         for kind in dict.fromkeys(("fasta", self.format)):
             self.write(folder / f"alignment{SUFFIXES[kind]}", kind)
         depths, confidence = self._depths.tolist(), self.confidence.round(4).tolist()
-        rows = zip(range(1, len(depths) + 1), depths, confidence, strict=True)
-        write_table(folder / "confidence.tsv", ("column", "residues", "confidence"), rows, "\t")
+        lines = map("{}\t{}\t{}\n".format, range(1, len(depths) + 1), depths, confidence)
+        write_text(folder / "confidence.tsv", "column\tresidues\tconfidence\n" + "".join(lines))
         if self.trim is not None:
             self._write(folder / "trimmed.fa", self.trimmed(self.trim), "fasta")
         if not self.shown.all():

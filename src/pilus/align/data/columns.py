@@ -7,8 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pilus.engine.workers.threads import side_by_side
 from pilus.numerics.arrays import Array, Ints
 from pilus.numerics.jit import kernel
+
+_PIECE = 2**19
 
 
 class Side(NamedTuple):
@@ -159,12 +162,20 @@ def stacked(places: Array, offsets: Ints, width: int) -> tuple[Array, Ints]:
     return columns, goals
 
 
-def packed(columns: Array) -> Array:
+def packed(columns: Array) -> list[Array]:
     """An alignment as a few bytes, for a checkpoint: its steps from column to column, deflated."""
-    steps = np.diff(columns, prepend=np.int32(0)).astype("<i4", copy=False)
-    return np.frombuffer(zlib.compress(steps.data, 1), np.uint8)
+
+    def piece(first: int) -> Array:
+        steps = np.diff(columns[first : first + _PIECE], prepend=np.int32(0))
+        return np.frombuffer(zlib.compress(steps.astype("<i4", copy=False).data, 1), np.uint8)
+
+    return side_by_side(piece, range(0, len(columns), _PIECE))
 
 
-def unpacked(data: Array) -> Array:
+def unpacked(pieces: list[Array]) -> Array:
     """The inverse of `packed`."""
-    return np.frombuffer(zlib.decompress(data.data), "<i4").cumsum(dtype=np.int32)
+
+    def columns(piece: Array) -> Array:
+        return np.frombuffer(zlib.decompress(piece.data), "<i4").cumsum(dtype=np.int32)
+
+    return np.concatenate(side_by_side(columns, pieces))

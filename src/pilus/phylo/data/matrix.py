@@ -194,10 +194,24 @@ def _pieces(
         if not codons or alphabet == "protein":
             pieces.append(piece)
             continue
-        if len(columns) % 3:
-            message = f"{name} has {len(columns):,} columns, which is no whole number of codons"
-            warnings.warn(message + "; its first is taken for a first position", stacklevel=6)
+        first = _first_position(letters[:, columns], name)
         pieces += [
-            piece._replace(name=f"{name}_pos{k + 1}", columns=columns[k::3]) for k in range(3)
+            piece._replace(name=f"{name}_pos{(k - first) % 3 + 1}", columns=columns[k::3])
+            for k in range(3)
         ]
     return [piece._replace(columns=piece.columns[kept[piece.columns]]) for piece in pieces]
+
+
+def _first_position(letters: Array, name: str) -> int:
+    """The column that starts the first whole codon, by the frame in which stops are rare.
+
+    It only names the positions: every third column goes together in any frame.
+    """
+    rows = letters[:: 1 + len(letters) // 100] & 0xDF  # in upper case
+    t, a, g = (np.isin(rows, list(bases)) for bases in (b"TU", b"A", b"G"))
+    stops = (t[:, :-5] & a[:, 1:-4] & (a | g)[:, 2:-3]).sum(axis=0)  # TGA is not one in every code
+    counts = [int(stops[frame::3].sum()) for frame in range(3)]
+    if min(counts) > 2 * len(rows):
+        message = f"{name} has stop codons in all three frames; check that it is coding, and "
+        warnings.warn(message + "that its gaps are whole codons", stacklevel=8)
+    return int(np.argmin(counts)) if 3 * min(counts) + len(rows) <= counts[0] else 0

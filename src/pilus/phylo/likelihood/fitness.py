@@ -71,6 +71,9 @@ class Likelihood(Fitness):
         self.patterns = side_by_side([part.padded for part in self.parts])
         self.tips, self.constraint = len(self.patterns.codes), constraint
         self.differences = layout.differences_of(self.parts, self.patterns) if sparse else None
+        if self.differences:
+            for part in self.parts:
+                part.sort_by(self.differences.reference[part.columns])
         self._cache = _Cache()
         each = _CALL * 3 + sum(
             WIDTH * part.blocks * part.models[0].rates * part.states * (part.states + 8) + _CALL

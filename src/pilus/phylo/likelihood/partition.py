@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pilus.engine.workers.threads import side_by_side
-from pilus.numerics.arrays import Array, Floats
+from pilus.numerics.arrays import Array, Floats, Ints
 from pilus.numerics.spans import spans
 from pilus.phylo.data.patterns import Partition, Patterns
 from pilus.phylo.likelihood.sweep import (
@@ -85,7 +85,17 @@ class PartitionLikelihood:
         self.padded = Patterns(
             codes[:-1], weights, codes[-1], patterns.counts, np.arange(len(weights))
         )
-        self._codes = np.ascontiguousarray(codes.reshape(len(codes), -1, WIDTH).swapaxes(0, 1))
+        self._codes = _blocks(codes)
+        self._order: Ints | None = None
+
+    def sort_by(self, reference: Array) -> None:
+        """For near-identical rows, sweep the columns by the base that most rows have there.
+
+        Most tips then have the same letters from one block to the next.
+        """
+        self._order = reference.argsort(kind="stable")
+        codes = np.vstack([self.padded.codes, self.padded.shared])
+        self._codes = _blocks(codes.take(self._order, axis=1))
 
     def model(self, row: Floats) -> SubstitutionModel:
         return self.models[int(row[MODEL])]
@@ -114,7 +124,10 @@ class PartitionLikelihood:
         """Sweep the tree. Under +ASC all is conditional on a site's being variable (Lewis 2001)."""
         model, count = self.spectrum(row), self.observed
         rates, width, along = len(model.rates), self.blocks * WIDTH, decays_of(joins, model, wanted)
-        stretches = spans(count, self.cost(row) * (1 if wanted else 0.3) / SHARED_COST)
+        if alike := self._order is not None:
+            weights = weights[self._order]
+        share = 1 if wanted else 0.03 if alike else 0.3
+        stretches = spans(count, share * self.cost(row) / SHARED_COST)
         logs, site_rates = np.zeros(width), np.zeros(width)
 
         def some(span: tuple[int, int]) -> tuple[float, Sums]:
@@ -123,21 +136,24 @@ class PartitionLikelihood:
                 (rates * self.states**2, rates, self.states),
             )
             sums = Sums(logs[own], site_rates[own], *map(np.zeros, gradients))
-            return sweep(self._codes[slice(*span)], weights[own], joins, model, along, sums), sums
+            codes = self._codes[slice(*span)]
+            return sweep(codes, weights[own], joins, model, along, sums, alike), sums
 
         (value, sums), *others = side_by_side(some, stretches)
         for part, more in others:
             value += part
             for total, own in zip(sums[2:], more[2:], strict=True):
                 total += own
+        if alike:
+            logs[self._order], site_rates[self._order] = logs.copy(), site_rates.copy()
         if self.ascertained:
             more = sums._replace(logs=np.zeros(width), site_rates=np.zeros(width))
-            sweep(self._codes[count:], weights, joins, model, (along[0], along[1][:0]), more)
+            sweep(self._codes[count:], weights, joins, model, (along[0], along[1][:0]), more, False)
             unseen = np.exp(more.logs[: self.states])
             seen, pull = max(1.0 - unseen.sum(), 1e-15), np.zeros(width)
             pull[: self.states] = self.sites * unseen / seen
             if wanted:
-                sweep(self._codes[count:], pull, joins, model, along, more)
+                sweep(self._codes[count:], pull, joins, model, along, more, False)
             value -= self.sites * math.log(seen)
             sums.logs[:] -= math.log(seen)
         return Scored(value, sums, model)
@@ -189,6 +205,10 @@ class PartitionLikelihood:
             guess[RATES : RATES + model.rates] = 0.2 * repeated * rates * shares
             guess[SHARES : SHARES + model.rates] = 0.3 * min(repeated, self.sites) * shares
         return guess
+
+
+def _blocks(codes: Array) -> Array:
+    return np.ascontiguousarray(codes.reshape(len(codes), -1, WIDTH).swapaxes(0, 1))
 
 
 def rate_matrix(model: Spectrum) -> Array:

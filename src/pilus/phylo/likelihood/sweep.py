@@ -169,7 +169,7 @@ def _layout(model: Spectrum) -> tuple[int, int, int, int]:
     """The sizes of one rate's rows and of all rates'; where the joins' slots start, and their size.
 
     Three sets of rows for one rate come first, as scratch. A slot has the factor that it was
-    scaled by, its partial, and for each child the projected and the carried partial.
+    scaled by (or its exponent), its partial, and each child's projected and carried partial.
     """
     one = len(model.values) * WIDTH
     return one, one * len(model.rates), 3 * one, WIDTH + 5 * one * len(model.rates)
@@ -177,21 +177,27 @@ def _layout(model: Spectrum) -> tuple[int, int, int, int]:
 
 @kernel(inline=True, allocates=False)
 def _rise(
-    pool: Floats,
-    codes: Array,
-    block: int,
-    joins: Joins,
-    slots: Ints,
-    model: Spectrum,
-    decays: Floats,
-) -> Lanes:
-    """Fill the partials of one block from the tips up, and give the sum of their exponents."""
+    pool: Floats, codes: Array, block: int, joins: Joins, kept_at: tuple[Ints, Flags],
+    model: Spectrum, decays: Floats,
+) -> Lanes:  # fmt: skip
+    """Fill the partials of one block from the tips up, and give the sum of their exponents.
+
+    `kept_at` has each join's slot. If it also flags the tips that differ from the last block, only
+    the partials above those are filled, and the change in the sum is given.
+    """
     states, rates, tips = len(model.values), len(model.rates), codes.shape[1] - 1
-    (one, every, first, size), scale = _layout(model), full(0.0)
+    (one, every, first, size), scale, (slots, changed) = _layout(model), full(0.0), kept_at
     for join in range(len(slots)):
         out = first + slots[join] * size + WIDTH
+        if len(changed):
+            left, right = joins.children[join, 0], joins.children[join, 1]
+            changed[tips + join] = changed[left] | changed[right]
+            if not changed[tips + join]:
+                continue
         for turn in range(2):
             child, source, stride = joins.children[join, turn], one, 0
+            if len(changed) and not changed[child]:
+                continue
             if child >= tips:
                 source, stride = first + slots[child - tips] * size + WIDTH, one
             else:
@@ -208,11 +214,13 @@ def _rise(
             product = load(pool, row + 2 * every) * load(pool, row + 4 * every)
             store(pool, row, product)
             most = larger(most, product)
-        factor = full(1.0)
+        exponent, factor = full(0.0), full(1.0)
         if any_below(most, full(SMALL)):
             exponent, factor = rescale(pool, out, out + every, most)
             scale = scale + exponent
-        store(pool, out - WIDTH, factor)
+        if len(changed) and block:
+            scale = scale - load(pool, out - WIDTH)
+        store(pool, out - WIDTH, exponent if len(changed) else factor)
     return scale
 
 
@@ -253,26 +261,35 @@ def _descend(
 @kernel
 def sweep(
     codes: Array, weights: Floats, joins: Joins, model: Spectrum, along: tuple[Floats, Floats],
-    sums: Sums,
+    sums: Sums, alike: bool,
 ) -> float:  # fmt: skip
     """The log-likelihood, with as much of the gradient as `along`, from `decays_of`, was made for.
 
-    `codes` are (blocks, tips + 1, WIDTH), with the shared states last.
+    `codes` are (blocks, tips + 1, WIDTH), with the shared states last. If each block is `alike` to
+    the last in most tips, the value is found by refilling only the partials above the others.
     """
     states, rates, tips = len(model.values), len(model.rates), codes.shape[1] - 1
     (one, _, first, size), (decays, slopes) = _layout(model), along
     wanted = len(slopes) > 0
+    changed = np.empty(2 * tips if alike and not wanted else 0, np.bool_)
     slots, depth = np.empty(len(joins.children), np.int64), 0
     for join in range(len(slots)):  # for the value alone, a join takes its children's place
         depth += 1 - (joins.children[join, 0] >= tips) - (joins.children[join, 1] >= tips)
-        slots[join] = join if wanted else depth - 1
+        slots[join] = join if wanted or alike else depth - 1
     spare = np.empty(first + len(slots) * size + WIDTH)
     pool = spare[-(np.int64(spare.ctypes.data) // 8) % WIDTH :]
     changes = np.empty(rates * states * states * WIDTH)
     changes[:] = 0.0
     root, zero, value = first + slots[-1] * size + WIDTH, full(0.0), 0.0
+    scale = zero
     for block in range(len(codes)):
-        scale = _rise(pool, codes, block, joins, slots, model, decays)
+        for tip in range(len(changed) // 2):
+            differs = block == 0
+            for lane in range(WIDTH):
+                differs |= codes[block, tip, lane] != codes[max(block - 1, 0), tip, lane]
+            changed[tip] = differs
+        scale = scale if len(changed) else zero
+        scale = scale + _rise(pool, codes, block, joins, (slots, changed), model, decays)
         weight, shared = load(weights, block * WIDTH), (block * (tips + 1) + tips) * WIDTH
         varying = speed = constant = zero
         for state in range(states):
