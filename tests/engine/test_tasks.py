@@ -2,6 +2,7 @@
 
 import io
 import math
+import os
 import signal
 from functools import partial
 from itertools import count, cycle
@@ -15,7 +16,7 @@ from pilus.align.examples import unaligned
 from pilus.api.options import RunOptions
 from pilus.api.run import run_plan
 from pilus.engine import loop, runner
-from pilus.engine.protocols import Fitness, Search, Work
+from pilus.engine.protocols import Fitness, Search, Work, stage
 from pilus.engine.storage.describe import Settings
 from pilus.engine.tasks import Tasks
 from pilus.motif.examples import planted
@@ -146,3 +147,17 @@ def test_a_run_cut_short_at_any_moment_writes_a_valid_answer(tool, tmp_path, mon
         elif tool == "tsp":
             assert pilus.tsp.length(POINTS, result.tour) == pytest.approx(result.length)
         assert TOOLS[tool](seed=1, checkpoint=path).fitness == whole.fitness
+
+
+@pytest.mark.parametrize("long", [False, True])
+def test_tasks_in_python_go_to_processes_only_if_they_take_long(long, monkeypatch):
+    monkeypatch.setattr("pilus.engine.workers.tasks.PROCESS_SECONDS", 1e-9 if long else 1e9)
+    found = []
+
+    def step(dish):
+        return Tasks("ids", lambda k, _: [k, os.getpid()], range(9), found.extend, in_python=True)
+
+    plan = stage(pilus.Real(0, 1), Fitness(), step)
+    run_plan(plan, Settings.of({}), RunOptions(workers=2))
+    assert [k for k, _ in found] == list(range(9))
+    assert (found[-1][1] != os.getpid()) == long

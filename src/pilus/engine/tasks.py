@@ -30,6 +30,9 @@ class Tasks(NamedTuple):
     brief
         The tasks take a moment in all. They then run in one go, on threads only, with no stop or
         checkpoint before `then`. So each may change a part of the dish that no other one reads.
+    in_python
+        The tasks spend much of their time in Python, which threads cannot share. They then run in
+        turn, or on processes if they will take long enough to repay starting those.
     """
 
     name: str
@@ -38,6 +41,7 @@ class Tasks(NamedTuple):
     then: Callable[[list[Any]], Any]
     key: str = ""
     brief: bool = False
+    in_python: bool = False
 
 
 @dataclass(slots=True, eq=False)

@@ -15,26 +15,32 @@ from pilus.engine.workers.batches import Batches
 from pilus.engine.workers.pool import LOST, Job, Pool
 from pilus.engine.workers.threads import Threads
 from pilus.errors import FitnessError
+from pilus.numerics.jit import clock
 
 # How long a worker keeps an unfinished task before the loop gets to save it.
 THREAD_SECONDS = 0.1
 CLUSTER_SECONDS = 4.0
+PROCESS_SECONDS = 3.0
+"""The work in Python that is worth starting processes for."""
 
 
 def share_tasks(
     shared: Batches, stopped: Callable[[], bool], tasks: Tasks, state: TaskState
 ) -> None:
     """Run the tasks until all are done, or until `stopped`, which also attends to the clock."""
+    threads = None if tasks.in_python else shared.threads
+    if shared.threads and tasks.in_python and not _outlast(stopped, tasks, state):
+        return
     places = [index for index in range(len(tasks.items)) if index not in state.answers]
     if len(places) < 2 or not (shared.threads or (shared.remote and not tasks.brief)):
         return run_stretch(tasks, state)
     if shared.threads and tasks.brief:
-        threads = Threads(shared.threads, shared.pool.slots)
-        answers = threads.map(lambda item: tasks.function(item, {}), tasks.items)
+        team = Threads(shared.threads, shared.pool.slots)
+        answers = team.map(lambda item: tasks.function(item, {}), tasks.items)
         state.answers = dict(enumerate(answers))
         return
-    pool = Pool(shared.pool.slots, shared.threads) if shared.threads else shared.pool
-    job = Job(partial(_work, tasks.function, THREAD_SECONDS if shared.threads else CLUSTER_SECONDS))
+    pool = Pool(shared.pool.slots, threads) if threads else shared.pool
+    job = Job(partial(_work, tasks.function, THREAD_SECONDS if threads else CLUSTER_SECONDS))
     items = [(tasks.items[index], state.memories.get(index, {})) for index in places]
     with closing(pool.run(job, items)) as finishing:
         for finished in finishing:
@@ -50,6 +56,19 @@ def share_tasks(
                     items.append((tasks.items[index], memory))
             if stopped():
                 return
+
+
+def _outlast(stopped: Callable[[], bool], tasks: Tasks, state: TaskState) -> bool:
+    """Work in this thread, until it shows that the tasks that are left will take long."""
+    began, first = clock(), len(state.answers)
+    while left := len(tasks.items) - len(state.answers):
+        seconds, done = clock() - began, len(state.answers) - first
+        if seconds > PROCESS_SECONDS / 10 and seconds * left > PROCESS_SECONDS * max(done, 1):
+            return True
+        run_stretch(tasks, state)
+        if stopped():
+            break
+    return False
 
 
 def _work(
