@@ -31,6 +31,8 @@ from pilus.phylo.support.alrt import sh_alrt
 
 STRETCH_SECONDS = 0.1
 MOST_FAULTS = 10
+MANY = 50
+"""So many alignments of any size are worth processes, since each takes some Python."""
 _KEPT = (
     "model fitted_model taxa sites bic tree_length support saturated outgroup_is_clade consensus"
 )
@@ -63,7 +65,9 @@ def infer_many(options: PhyloOptions) -> GeneTrees:
 
     def all_trees(dish: Dish) -> Tasks:
         seeded = [(analysis, int(dish.task_stream(k)[0])) for k, analysis in enumerate(analyses)]
-        return Tasks("alignments", _one_tree, seeded, partial(dish.memory.__setitem__, "trees"))
+        small = len(analyses) >= MANY or all(x.plan.likelihood.in_python for x in analyses)
+        keep = partial(dish.memory.__setitem__, "trees")
+        return Tasks("alignments", _one_tree, seeded, keep, in_python=small)
 
     plan = stage(analyses[0].plan.space, analyses[0].plan.likelihood, all_trees)
     result = run_plan(plan, settings, options, timing=Timing(analyses[-1].began))

@@ -18,7 +18,7 @@ from pilus.phylo.data.topology import Tree
 from pilus.phylo.likelihood import layout
 from pilus.phylo.likelihood.branches import fit_branch, mount
 from pilus.phylo.likelihood.condensed import condensed
-from pilus.phylo.likelihood.partition import PartitionLikelihood
+from pilus.phylo.likelihood.partition import PYTHON_COST, PartitionLikelihood
 from pilus.phylo.likelihood.sweep import joins_of
 from pilus.phylo.likelihood.workspace import WEIGHT, WIDTH, Workspace
 from pilus.phylo.models.parameters import GROUP
@@ -95,6 +95,12 @@ class Likelihood(Fitness):
             return 8 * 16 * int(self.differences.starts[-1])
         rates = [part.models[0].rates for part in self.parts]
         return 8 * int(layout.part_table(self.parts, rates)[1].pool)
+
+    @property
+    def in_python(self) -> bool:
+        """Whether the partitions are so small that fitting their models is largely Python."""
+        costs = [part.cost(row) for part, row in zip(self.parts, self.start(), strict=True)]
+        return bool(np.mean(costs) < 3 * PYTHON_COST)
 
     def start(self) -> Floats:
         """The parameters from which fitting starts."""

@@ -35,6 +35,8 @@ from pilus.phylo.models.parameters import (
 )
 from pilus.phylo.models.substitution import PAIRS, SubstitutionModel, gamma_rates
 
+PYTHON_COST = 2e6
+"""That of the Python around a gradient."""
 SHARED_COST = 1.5e7
 """A sweep of this cost, about a millisecond, is worth a thread."""
 _PROBE = 1e-5
@@ -103,7 +105,7 @@ class PartitionLikelihood:
     def cost(self, row: Floats) -> float:
         """That of a gradient, in rough counts of arithmetic operations."""
         each = WIDTH * self.blocks * self.model(row).rates * self.states * (self.states + 8)
-        return float(4 * self.present.sum() * each + 2e6)
+        return float(4 * self.present.sum() * each + PYTHON_COST)
 
     def spectrum(self, row: Floats) -> Spectrum:
         """The model that a row of parameters describes."""

@@ -63,7 +63,8 @@ def merge_partitions(lengths: bool, dish: Dish) -> Tasks:
         return Work(finished=not merged)
 
     items = [[groups[a], groups[b]] for a, b in pairs]
-    return Tasks("merging partitions", partial(_fit_pair, likelihood, tree, lengths), items, keep)
+    one = partial(_fit_pair, likelihood, tree, lengths)
+    return Tasks("merging partitions", one, items, keep, in_python=likelihood.in_python)
 
 
 def _likest(likelihood: Likelihood, tree: Tree, groups: list[Any]) -> list[tuple[int, int]]:

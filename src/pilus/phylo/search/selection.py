@@ -81,7 +81,8 @@ def choose_models(lengths: bool, dish: Dish) -> Tasks:
         if lengths:
             level_speeds(likelihood, tree)
 
-    return Tasks("models", partial(_choose, likelihood, tree, lengths), due, keep)
+    one = partial(_choose, likelihood, tree, lengths)
+    return Tasks("models", one, due, keep, in_python=likelihood.in_python)
 
 
 def take_best(tree: Tree, members: Sequence[int], choice: Memory) -> None:
