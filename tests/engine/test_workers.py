@@ -11,6 +11,7 @@ import pytest
 
 import pilus
 from contract import cluster, fingerprint
+from pilus.engine import runner
 from pilus.engine.workers import batches, pool
 
 
@@ -151,3 +152,14 @@ def test_what_cannot_travel_is_named():
     lock = threading.Lock()
     with pytest.raises(pilus.InputError, match="cannot be sent to a worker"):
         run(lambda x: lock.locked(), workers=2)
+
+
+@pytest.mark.parametrize(("batch", "notes"), [(None, 1), (4, 0)])
+def test_idle_workers_are_pointed_out_once(monkeypatch, caplog, batch, notes):
+    monkeypatch.setattr(runner, "IDLE_SECONDS", 0)
+    with ThreadPoolExecutor(4) as executor:
+        pilus.minimize(
+            lambda x: x @ x, pilus.Real(-1, 1, 3), max_evaluations=24, executor=executor,
+            batch=batch, seed=1,
+        )  # fmt: skip
+    assert caplog.text.count("3 of the 4 workers are idle") == len(caplog.records) == notes

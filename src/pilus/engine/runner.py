@@ -295,8 +295,11 @@ class Runner:
             if self._idle > IDLE_SECONDS:
                 self._idle = -math.inf
                 _log.warning(
-                    "pilus: the search asks for %d genomes at a time, so some of the %d workers "
-                    "idle; pass batch=%d or asynchronous=True", len(dish.batch), slots, slots,
+                    "pilus: %d of the %d workers are idle, because the search asks for %d "
+                    "genome(s) at a time. To use them all, give batch=%d (--batch %d), which "
+                    "keeps one answer for one seed, or asynchronous=True (--asynchronous). "
+                    "For a GA, raise its size.",
+                    slots - len(dish.batch), slots, len(dish.batch), slots, slots,
                 )  # fmt: skip
 
     def _interrupt(self) -> None:
