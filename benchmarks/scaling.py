@@ -34,10 +34,11 @@ LIST_SECONDS, JOB_SECONDS = 1e-4, 2e-5
 def motif(folder):
     from pilus.motif.examples import planted
 
-    shares = {"RTGASTCAY": 0.3, "CGGNNNNNNNNNNNCCG": 0.1, "AGATAAGR": 0.2}
+    words = "RTGASTCAY CGGNNNNNNNNNNNCCG AGATAAGR GTCACGTGAC YSATTGGY TTCCNGGAA CAAAGKTCA ATGCAAAT"
+    shares = {word: 0.3 * 0.7**rank for rank, word in enumerate(words.split())}
     for name, rows in (
-        ("test", planted(30_000, 200, shares)),
-        ("control", planted(30_000, 200, seed=1)),
+        ("test", planted(50_000, 200, shares, noise=0.05)),
+        ("control", planted(50_000, 200, seed=1)),
     ):
         (folder / f"{name}.fa").write_text("".join(f">{k}\n{x}\n" for k, x in enumerate(rows)))
     return ["motif", folder / "test.fa", "--control", folder / "control.fa"]
@@ -94,7 +95,7 @@ def align_long(folder):
 
 
 def tsp(folder):
-    points = np.random.default_rng(1).integers(10**6, size=(3000, 2))
+    points = np.random.default_rng(1).integers(10**6, size=(4000, 2))
     np.savetxt(folder / "points.csv", points, "%d", ",", header="x,y", comments="")
     return ["tsp", folder / "points.csv"]
 

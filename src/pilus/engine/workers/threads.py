@@ -33,27 +33,26 @@ class Threads:
         """
         answers: list[Any] = [None] * len(items)
         waiting = deque(enumerate(items))
+        helpers: list[Future[None]] = []
 
-        def work() -> None:
+        def assist() -> None:
             try:
                 for place, item in _drained(waiting):
                     answers[place] = function(item)
             finally:
                 waiting.clear()  # after an error, the others need not go on
-
-        def assist() -> None:
-            try:
-                work()
-            finally:
                 self._release(1)
 
-        hired = self._hire(len(items) - 1)
-        helpers = [self._pool.submit(copy_context().run, assist) for _ in range(hired)]
         try:
-            work()
+            for place, item in _drained(waiting):
+                # A thread that has fallen idle since the last item joins in.
+                for _ in range(self._hire(len(waiting)) if self._idle > 0 else 0):
+                    helpers.append(self._pool.submit(copy_context().run, assist))
+                answers[place] = function(item)
         finally:
+            waiting.clear()
             started = [helper for helper in helpers if not helper.cancel()]
-            self._release(hired - len(started))
+            self._release(len(helpers) - len(started))
             self._await(started)
         return answers
 

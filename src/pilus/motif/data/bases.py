@@ -21,7 +21,7 @@ WORD = 4
 PADDING = 256
 """Lets a kernel read a vector of pairs at each column of the last window."""
 
-PART_BASES, MOST_PARTS = 300_000, 64
+PART_BASES, MOST_PARTS = 300_000, 32
 """Workers share a pass over the sequences in parts of at least PART_BASES."""
 
 T = TypeVar("T")

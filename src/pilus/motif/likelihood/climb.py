@@ -18,15 +18,15 @@ from typing import NamedTuple
 import numpy as np
 
 from pilus.engine.workers.threads import side_by_side
-from pilus.motif.data.bases import UNKNOWN, Bases, slices
-from pilus.motif.likelihood.text import Background, Text
+from pilus.motif.data.bases import UNKNOWN, slices
+from pilus.motif.likelihood.text import Text
 from pilus.motif.matrices.sieve import LANES, losses_of, lowest_bit, passing
 from pilus.motif.matrices.weights import BIT
 from pilus.numerics.arrays import Array, Floats, Ints
 from pilus.numerics.jit import kernel
 
 STEPS = 8
-PART_WORK = 5_000_000
+PART_WORK = 8_000_000
 """Workers share the seeds in parts of this many seeds times bases."""
 
 SHORTEST = 4
@@ -89,17 +89,18 @@ class Workspace(NamedTuple):
     rising: Floats
 
 
-def search(bases: Bases, background: Background, seeds: Array) -> list[Model]:
+def search(text: Text, seeds: Array) -> list[Model]:
     """The model that each of some seeds climbs to, best first; see `Background.seeds`."""
-    text, room = background.text(bases), min(max(8 * len(bases), 1024), 8192)
+    rows, longest = len(text.log_windows), seeds.shape[1]
+    room = min(max(8 * rows, 1024), 8192)
     scores, widths = np.full(len(seeds), -np.inf), np.zeros(len(seeds), np.int64)
-    models, rising = np.zeros((len(seeds), background.longest, 5)), _rising(2 * room + 1)
+    models, rising = np.zeros((len(seeds), longest, 5)), _rising(2 * room + 1)
 
     def climb(part: slice) -> None:
         work = Workspace(
             np.empty(LEVELS, np.int64), np.empty(room, np.int64), np.empty(room),
             np.empty(room, np.int64), np.empty(room, np.int64), np.zeros(text.forward, np.int32),
-            np.empty(len(bases), np.int64), rising,
+            np.empty(rows, np.int64), rising,
         )  # fmt: skip
         _climb_all(text, work, seeds[part], scores[part], widths[part], models[part])
 

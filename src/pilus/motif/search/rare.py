@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
 import numpy as np
 
 from pilus.engine.protocols import Memory
-from pilus.motif.data.bases import UNKNOWN
+from pilus.motif.data.bases import UNKNOWN, Bases
 from pilus.motif.data.contrast import TEST, Contrast, for_each
 from pilus.motif.likelihood.climb import search
 from pilus.motif.likelihood.text import Background
@@ -31,9 +35,11 @@ def rare_matrices(training: Contrast, longest: int, words: Array, _: Memory) -> 
     rows = rows[: 1 + training.bases.lengths[rows].cumsum().searchsorted(BASES)]
     bases = training.bases.reordered(rows)
     background = Background.of(bases, both, longest)
-    seeds = np.concatenate([background.seeds(bases, SEEDS), _CODES[words[: SEEDS // 2]]])
+    inputs: list[Callable[[Bases], Any]] = [partial(background.seeds, count=SEEDS), background.text]
+    seeds, text = for_each(training, lambda make: make(bases), inputs)
+    seeds = np.concatenate([seeds, _CODES[words[: SEEDS // 2]]])
     found: list[Memory] = []
-    for model in search(bases, background, seeds):
+    for model in search(text, seeds):
         matrix = {"counts": model.filled(training.background), "likelihood": model.score}
         shares = probabilities_of(matrix)
         if not is_repeat(shares) and all(

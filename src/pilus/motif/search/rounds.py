@@ -77,7 +77,7 @@ class Round:
         self.training, self.held, self.whole = sample.contrasts(number)
         self.fitness = Enrichment(self.training)
         # All workers will read these, so they are made once, and by all.
-        _ = self.whole.bases.pairs, self.whole.bases.runs, self.whole.bases.known
+        for_each(self.whole, partial(getattr, self.whole.bases), ("runs", "known", "pairs"))
 
     def release(self) -> None:
         """Drop the large caches, since the engine holds on to a search until the next is made."""

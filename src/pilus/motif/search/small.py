@@ -127,7 +127,7 @@ class SmallSet:
 
     def _best_model(self, bases: Bases) -> Model | None:
         seeds = self.background.seeds(bases, SEEDS)
-        return next(iter(search(bases, self.background, seeds)), None)
+        return next(iter(search(self.background.text(bases), seeds)), None)
 
     def _search_sample(self, found: list[Memory], nulls: Floats, dish: Dish) -> Work:
         if not dish.allowance:

@@ -10,7 +10,7 @@ import numpy as np
 
 from pilus.engine.protocols import Memory
 from pilus.motif.data.bases import UNKNOWN
-from pilus.motif.data.contrast import CONTROL, GROUPS, SHUFFLED, TEST, Contrast
+from pilus.motif.data.contrast import CONTROL, GROUPS, SHUFFLED, TEST, Contrast, for_each
 from pilus.motif.data.sample import Sample
 from pilus.motif.matrices.significance import log_fisher
 from pilus.motif.matrices.similarity import is_variant
@@ -75,7 +75,8 @@ def holders(contrast: Contrast, weights: Ints, threshold: int) -> Ints:
 def only_strand(contrast: Contrast, weights: Ints, threshold: int) -> int:
     """1 if a motif is enriched only as it stands, -1 if only its reverse complement is, or 0."""
     one, sizes = replace(contrast, both=False), contrast.sizes
-    hits = np.array([holders(one, x, threshold) for x in (weights, weights[::-1, ::-1])])
+    strands = weights, weights[::-1, ::-1]
+    hits = np.array(for_each(one, lambda strand: holders(one, strand, threshold), strands))
     other = SHUFFLED if sizes[SHUFFLED] else CONTROL
     excess = hits[:, TEST] - hits[:, other] * sizes[TEST] / sizes[other]
     major, size = int(excess.argmax()), int(sizes[TEST])
@@ -116,15 +117,15 @@ def judged(found: list[Memory], alpha: float) -> list[Memory]:
     which holds the expected share of false motifs to alpha (the rule known as LOND).
     """
     verdicts: list[Memory] = []
-    failures = 0
+    failures = reported = 0
     for motif in found:
-        factor = max((failures + 2) * (failures + 3) / 2 / (1 + sum(map(is_reported, verdicts))), 1)
-        log_p = float(np.minimum(motif["log_p"] + math.log(factor), 0.0))
+        factor = max((failures + 2) * (failures + 3) / 2 / (1 + reported), 1)
+        log_p = min(motif["log_p"] + math.log(factor), 0.0)  # in this order, NaN stays NaN
         fails = log_p > math.log(alpha)
         verdicts.append(
             {"parent": None, "repeat": False} | motif | {"log_p": log_p, "fails": fails}
         )
-        failures += fails
+        failures, reported = failures + fails, reported + is_reported(verdicts[-1])
     return verdicts
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 from functools import partial
+from threading import get_ident
 from typing import Any, cast
 
 import numpy as np
@@ -153,19 +154,14 @@ class EdgeAssembly:
         if dish.allowance < len(pairs) * self.offspring:
             return Work(starved=True)
         pool, graph, lengths = _pool(dish, space), space.graph, members.scores.ravel()
-        spare = dish.cache.setdefault("workspaces", [])
+        workspaces = dish.cache.setdefault("workspaces", {})  # one a thread
 
         def cross(rows: slice, memory: Memory) -> tuple[int, int, Array]:
             mating = Mating(pairs[rows], streams[rows], self.offspring, stage["blocks"])
-            try:
-                workspace = spare.pop()
-            except IndexError:  # each thread comes to have one
-                workspace = new_workspace(space.size)
-            workspace = workspace.with_room(space.size, len(mating.pairs))
+            workspace = workspaces.get(get_ident()) or new_workspace(space.size)
+            workspace = workspaces[get_ident()] = workspace.with_room(space.size, len(mating.pairs))
             made, adopted, logged = mate(graph, pool, workspace, lengths, mating)
-            log = workspace.log[:logged].copy()
-            spare.append(workspace)
-            return made, adopted, log
+            return made, adopted, workspace.log[:logged].copy()
 
         def close(answers: list[tuple[int, int, Array]]) -> Work:
             made, adopted, logs = zip(*answers, strict=True)
