@@ -135,6 +135,38 @@ def test_a_larger_budget_goes_on(tmp_path):
     assert fit(checkpoint=tmp_path).table["fitness"].max() <= 1e-6
 
 
+def test_pandas_groups_are_problems_and_a_series_is_read_by_name():
+    table = pd.DataFrame({"plot": list("aabbcc"), "y": [0, 2, 1, 5, -3, 3]})
+    groups = table.groupby("plot")
+    least = (groups["y"].var(ddof=0) + 1e-9)[::-1]
+    results = pilus.minimize_many(
+        lambda x, rows: ((rows["y"].to_numpy() - x[0]) ** 2).mean(), pilus.Real(-9, 9, 1),
+        args=groups, target=least, coordinates=least, max_evaluations=200, seed=1,
+    )  # fmt: skip
+    assert results.table["x[0]"].to_dict() == pytest.approx({"a": 1, "b": 3, "c": 0}, abs=1e-4)
+
+
+@pytest.mark.parametrize("constrained", [True, False])
+def test_bits_resume_alike_from_any_meeting(tmp_path, constrained):
+    rng = np.random.default_rng(2)
+    weights, days = rng.integers(10, 99, 14), rng.random(14) * rng.lognormal(0, 0.2, (5, 14))
+
+    def packed(x, values):
+        over = weights @ x - 300
+        if constrained:
+            return pilus.Outcome(values @ x, constraints=[over])
+        return values @ x if over <= 0 else -over
+
+    def run(**more):
+        keywords = {"args": days, "max_evaluations": 1600, "seed": 1}
+        return pilus.maximize_many(packed, pilus.Bits(14), **keywords, **more)
+
+    once = {"checkpoint": tmp_path, "callback": lambda status: status.evaluations > 0}
+    while (part := run(**once)).stop_reason == "callback":
+        assert part.generations < 50
+    pd.testing.assert_frame_equal(part.table, run().table)
+
+
 def test_each_problem_starts_from_its_own_guess():
     def well(centre):  # flat, but for a narrow well near the guess
         return lambda x: min(((x - centre) ** 2).sum(), 1.0)

@@ -23,7 +23,8 @@ class ManyOptions(Objective):
     space
         The space that all problems share, as for `minimize`.
     args
-        For one function, a list or a dict that has each problem's further arguments.
+        For one function, a list or a dict that has each problem's further arguments, or the groups
+        of a DataFrame's `groupby`.
     coordinates
         A number or a row of numbers for each problem, such as its dose or its day. Problems that
         lie near each other are then tried first as donors.

@@ -119,6 +119,10 @@ def _listed(options: ManyOptions) -> tuple[list[Any], list[Any], list[Any]]:
     fitnesses, args = options.fitnesses, options.args
     single = callable(fitnesses) or isinstance(fitnesses, Problem)
     listed = args if single else fitnesses
+    if hasattr(listed, "ngroups"):  # pandas' groupby
+        listed = {name: (group,) for name, group in listed}
+    elif hasattr(listed, "iloc") and not hasattr(listed, "columns") and listed.index.is_unique:
+        listed = listed.to_dict()
     if not hasattr(listed, "__iter__") or isinstance(listed, str) or hasattr(listed, "columns"):
         raise InputError("give a list of fitnesses, or one fitness and a list of args")
     names = list(listed) if isinstance(listed, Mapping) else None
@@ -135,6 +139,9 @@ def _listed(options: ManyOptions) -> tuple[list[Any], list[Any], list[Any]]:
 
 def _for_each(option: str, given: Any, names: list[Any]) -> list[Any]:
     """An option's value for each problem, from a list, from a dict by name, or from one value."""
+    if hasattr(given, "iloc"):  # a pandas table whose index holds the names is read by them
+        named = given.index.is_unique and set(given.index) >= set(names)
+        given = (given.loc[names] if named else given).to_numpy()
     if isinstance(given, Mapping):
         if missing := [name for name in names if name not in given]:
             raise InputError(f"{option} has nothing for problem {missing[0]!r}")
@@ -149,7 +156,7 @@ def _coordinates(given: Any, names: list[Any]) -> Floats | None:
     """The problems' places, with each column in units of its own spread."""
     if given is None:
         return None
-    rows = _for_each("coordinates", np.asarray(given) if hasattr(given, "iloc") else given, names)
+    rows = _for_each("coordinates", given, names)
     try:
         places = np.array(rows, np.float64).reshape(len(names), -1)
     except (TypeError, ValueError):

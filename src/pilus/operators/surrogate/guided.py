@@ -198,7 +198,9 @@ class GuidedCMA(FromTrials):
         memory["error"] += 0.3 * (min(WRONG, view.miss / (spread + 1e-300)) - memory["error"])
         steps = (pool - state["mean"]) / state["scale"]
         state["draws"] = np.array([steps @ view.inverse * view.reach + 1e-30, steps])
-        sound = frame.normal.adapt(state, order, memory["updates"])
+        if not frame.normal.adapt(state, order, memory["updates"]):
+            memory["done"] = True
+            return
         gained = _follow(frame, memory, view)
         length = _take_aim(frame, memory, view)
 
@@ -218,7 +220,7 @@ class GuidedCMA(FromTrials):
         latest = whole.scores[-2 * len(frame.unit) - 4 :, 0]
         flat = missed == 0 and latest.max() - score <= 1e-11 * abs(score) >= score - latest.min()
         stalled = memory["idle"] >= 15 + 2 * len(frame.unit)
-        memory["done"] = bool(not sound or flat or stalled or memory["still"] >= 3)
+        memory["done"] = bool(flat or stalled or memory["still"] >= 3)
 
 
 def learned_covariance(dish: Dish) -> Floats | None:
