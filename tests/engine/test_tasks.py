@@ -4,6 +4,7 @@ import io
 import math
 import os
 import signal
+import threading
 from functools import partial
 from itertools import count, cycle
 
@@ -18,7 +19,9 @@ from pilus.api.run import run_plan
 from pilus.engine import loop, runner
 from pilus.engine.protocols import Fitness, Search, Work, stage
 from pilus.engine.storage.describe import Settings
-from pilus.engine.tasks import Tasks
+from pilus.engine.tasks import Tasks, TaskState
+from pilus.engine.workers import tasks as workers
+from pilus.engine.workers.batches import Batches, Slicer
 from pilus.motif.examples import planted
 from pilus.numerics.streams import generator
 from pilus.phylo.examples import simulate
@@ -161,3 +164,23 @@ def test_tasks_in_python_go_to_processes_only_if_they_take_long(long, monkeypatc
     run_plan(plan, Settings.of({}), RunOptions(workers=2))
     assert [k for k, _ in found] == list(range(9))
     assert (found[-1][1] != os.getpid()) == long
+
+
+def test_tasks_that_proved_tiny_stay_in_one_thread_until_they_grow(monkeypatch):
+    now, size, threads = threading.local(), [0.0], []
+    monkeypatch.setattr(workers, "thread_time", lambda: getattr(now, "seconds", 0.0))
+
+    def task(item, memory):
+        now.seconds = getattr(now, "seconds", 0.0) + size[0]
+        threads.append(threading.current_thread() is threading.main_thread())
+        return item
+
+    shared, in_turn = Batches(2, None, None, Slicer()), []
+    for size[0] in 1e-6, 1e-6, 1.0:
+        state, threads[:] = TaskState(), []
+        while len(state.answers) < 6:
+            workers.share_tasks(shared, bool, Tasks("toy", task, range(6), list), state)
+        assert state.finished() == list(range(6))
+        in_turn.append(sum(threads))
+    shared.close()
+    assert in_turn == [0, 6, 1]

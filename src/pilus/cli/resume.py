@@ -10,6 +10,8 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
+from threadpoolctl import threadpool_limits
+
 from pilus.cli.main import TOOLS, parsed
 from pilus.cli.options import COMMON, LIMITS, Common, Limits
 from pilus.cli.session import Resumption, resumption
@@ -62,7 +64,8 @@ def resume(folder: Path, /, *python: Path, limits: Limits = LIMITS, common: Comm
         check = partial(_check_python, record, home, named)
         stack.callback(userfile.guard.reset, userfile.guard.set(check))
         os.environ["PYTHONSAFEPATH"] = "1"  # a new worker imports nothing from that directory
-        if resumed.command in TOOLS:
+        if resumed.command in TOOLS:  # as `program` does, but NumPy is loaded by now
+            stack.enter_context(threadpool_limits(1, "blas"))
             os.environ.update(dict.fromkeys(BLAS_LIMITS, "1"))
         return command()
 

@@ -11,6 +11,7 @@ from typing import Any, TypeAlias, cast
 
 import numpy as np
 
+from pilus.cores import BLAS_LIMITS, count_in
 from pilus.engine.population import Genes
 from pilus.engine.protocols import Fitness, Search
 from pilus.engine.trials import ERROR, Answers
@@ -69,6 +70,8 @@ class Batches:
         )
         local = not self.remote and self.pool.slots > 1
         self.threads = ThreadPoolExecutor(self.pool.slots, "pilus") if local else None
+        self.task_seconds: dict[str, float] = {}
+        """How long a task of each name has lately taken."""
         self._job: tuple[Fitness, Job] | None = None
 
     def close(self) -> None:
@@ -79,6 +82,8 @@ class Batches:
         """Hold BLAS to one thread while our own threads do the work, or the two would multiply."""
         if self.threads is None or (fitness.external and not fitness.compiled):
             return nullcontext()
+        if all(count_in(name) == 1 for name in BLAS_LIMITS):  # as a command sets them
+            return nullcontext()
         from threadpoolctl import threadpool_limits
 
         return cast(AbstractContextManager[Any], threadpool_limits(1, "blas"))
@@ -87,7 +92,7 @@ class Batches:
         """Whether to share a batch of `count` rows."""
         if self.timeout is not None or not fitness.compiled:
             return True
-        least = CLUSTER_SECONDS if self.remote else THREAD_SECONDS
+        least = CLUSTER_SECONDS if self.remote else 2 * THREAD_SECONDS
         return count > 1 and count * self._cost.row_seconds >= least
 
     def parts(self, search: Search, genes: Genes, rows: Ints, evaluation_id: EvaluationId) -> Parts:
@@ -127,7 +132,10 @@ class Batches:
             return 1 if fitness.noisy else min(count, slots)
         if not self._cost.row_seconds:
             return min(count, 16 * slots)
-        return min(count, slots * (1 + int(count * self._cost.row_seconds / slots / CHUNK_SECONDS)))
+        seconds = count * self._cost.row_seconds
+        if fitness.compiled and seconds < slots * THREAD_SECONDS:
+            return min(count, 1 + int(seconds / THREAD_SECONDS))
+        return min(count, slots * (1 + int(seconds / slots / CHUNK_SECONDS)))
 
     def _on_threads(
         self, threads: ThreadPoolExecutor, fitness: Fitness, genes: Genes, chunks: list[Ints],

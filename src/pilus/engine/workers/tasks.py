@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import copy
+import math
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import partial
-from time import perf_counter
+from time import perf_counter, thread_time
 from typing import Any
 
 from pilus.engine.protocols import Memory
 from pilus.engine.tasks import Tasks, TaskState, run_stretch
+from pilus.engine.workers import batches
 from pilus.engine.workers.batches import Batches
 from pilus.engine.workers.pool import LOST, Job, Pool
 from pilus.engine.workers.threads import Threads
@@ -28,19 +31,47 @@ def share_tasks(
     shared: Batches, stopped: Callable[[], bool], tasks: Tasks, state: TaskState
 ) -> None:
     """Run the tasks until all are done, or until `stopped`, which also attends to the clock."""
-    threads = None if tasks.in_python else shared.threads
     if shared.threads and tasks.in_python and not _outlast(stopped, tasks, state):
         return
-    places = [index for index in range(len(tasks.items)) if index not in state.answers]
-    if len(places) < 2 or not (shared.threads or (shared.remote and not tasks.brief)):
-        return run_stretch(tasks, state)
-    if shared.threads and tasks.brief:
-        team = Threads(shared.threads, shared.pool.slots)
-        answers = team.map(lambda item: tasks.function(item, {}), tasks.items)
+    left = len(tasks.items) - len(state.answers)
+    if left < 2 or not (shared.threads or (shared.remote and not tasks.brief)):
+        run_stretch(tasks, state)
+    elif shared.threads and not tasks.in_python:
+        _on_threads(shared, shared.threads, stopped, tasks, state)
+    else:
+        _on_pool(shared.pool, CLUSTER_SECONDS, stopped, tasks, state)
+
+
+def _on_threads(
+    shared: Batches, threads: ThreadPoolExecutor, stopped: Callable[[], bool], tasks: Tasks,
+    state: TaskState,
+) -> None:  # fmt: skip
+    """Share the tasks, unless the last ones of their name were too short to be worth it."""
+    sizes: list[float] = []
+
+    def timed(item: Any, memory: Memory) -> Any:
+        began = thread_time()
+        answer = tasks.function(item, memory)
+        sizes.append(thread_time() - began)
+        return answer
+
+    own, slots = tasks._replace(function=timed), shared.pool.slots
+    if shared.task_seconds.get(tasks.name, math.inf) < batches.THREAD_SECONDS / 5:
+        run_stretch(own, state)
+    elif tasks.brief:
+        answers = Threads(threads, slots).map(lambda item: timed(item, {}), tasks.items)
         state.answers = dict(enumerate(answers))
-        return
-    pool = Pool(shared.pool.slots, threads) if threads else shared.pool
-    job = Job(partial(_work, tasks.function, THREAD_SECONDS if threads else CLUSTER_SECONDS))
+    else:
+        _on_pool(Pool(slots, threads), THREAD_SECONDS, stopped, own, state)
+    if sizes:
+        shared.task_seconds[tasks.name] = sum(sizes) / len(sizes)
+
+
+def _on_pool(
+    pool: Pool, seconds: float, stopped: Callable[[], bool], tasks: Tasks, state: TaskState
+) -> None:
+    places = [index for index in range(len(tasks.items)) if index not in state.answers]
+    job = Job(partial(_work, tasks.function, seconds))
     items = [(tasks.items[index], state.memories.get(index, {})) for index in places]
     with closing(pool.run(job, items)) as finishing:
         for finished in finishing:
