@@ -13,8 +13,8 @@ import numpy as np
 
 import pilus
 
-SIZES = (20, 5), (50, 10), (100, 30), (500, 10), (2000, 10), (200, 100), (300, 80), (50, 1000)
-SIZES += (5000, 100), (100_000, 10), (2000, 1000)
+SIZES = (20, 5), (50, 10), (100, 30), (500, 10), (10_000, 2), (2000, 10), (300, 80), (200, 100)
+SIZES += (20, 1000), (5000, 100), (100_000, 10), (2000, 1000)
 HUGE = 100_000, 1000
 REPEATS = 3
 
@@ -129,15 +129,15 @@ def command(size, genes, generations, folder):
 
 
 def memory():
-    header("individuals", "genes", "generations", "MB beyond start-up", "allowed")
+    header("individuals", "genes", "generations", "MB beyond start-up", "times the genes' bytes")
     with tempfile.TemporaryDirectory() as folder:
         command(50, 10, 1, folder)
         base = command(50, 10, 1, folder).megabytes
         for size, genes, generations in (2_000_000, 10, 3), (20_000, 1000, 3):
             used = command(size, genes, generations, folder).megabytes - base
-            row(size, genes, generations, used, size * (3 * 8 * genes + 64) / 2**20)
+            row(size, genes, generations, used, used * 2**20 / (8 * size * genes))
         for generations in 10_000, 1_000_000:
-            row(20, 10, generations, command(20, 10, generations, folder).megabytes - base, "flat")
+            row(20, 10, generations, command(20, 10, generations, folder).megabytes - base, "")
 
 
 if __name__ == "__main__":

@@ -100,7 +100,8 @@ class _Fresh:
         limits = np.full((self.used, 0 if constraints is None else constraints.shape[1]), np.nan)
         if constraints is not None:
             limits[-len(constraints) :] = constraints
-        genes = [array[: self.used].copy() for array in self.genes]
+        sparse = 2 * self.used < len(self.rows)  # a view would then hold on to much unused room
+        genes = [x[: self.used].copy() if sparse else x[: self.used] for x in self.genes]
         return Population(
             (*genes, table[:, _NUMBER].astype(np.int64), limits), table[:, _SCORES:].copy(),
             table[:, _VIOLATION].copy(), np.zeros(self.used, np.bool_),
