@@ -69,8 +69,8 @@ class Transduce:
     def _due(self, dishes: Sequence[Dish]) -> list[Dish]:
         """The problems to run next.
 
-        While few are ripe, the others that have started go on, so that there is something to give.
-        The rest of their evaluations waits until all have started, for a later gift may save it.
+        A problem that has started goes on until it is ripe, so that it has something to give. The
+        rest of its evaluations waits until all have started, for a later gift may save them.
         """
         waiting = [dish for dish in dishes if "state" not in dish.memory]
         paused = [d for d in dishes if "state" in d.memory and d.memory["reason"] == PAUSED]
@@ -80,7 +80,7 @@ class Transduce:
         young = [dish for dish in paused if dish.memory["state"].evaluations < RIPE * budget]
         ripe = len(dishes) - len(waiting) - len(young)
         wave = max(self.least, math.ceil(WAVE_SHARE * ripe))
-        return waiting[:wave] + young * (len(young) >= ripe)
+        return waiting[:wave] + young
 
 
 def _review(dish: Dish, stream: Stream) -> Transfer | None:
