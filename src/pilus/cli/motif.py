@@ -75,14 +75,16 @@ def classify(*, common: Common = COMMON, **given: Any) -> int:
     with session(common, LIMITS, paths_in(given), ["runs.csv"]) as run:
         seed = run.common.seed or 0
         own = {name: given.pop(name, usual) for name, usual in vars(FeatureOptions()).items()}
-        finder = pilus.motif.MotifFeatures(**own, random_state=seed)
-        found = pilus.motif.cross_validate(features=finder, seed=seed, workers=run.workers, **given)
+        # Processes for the folds take seconds to start, so unasked, threads share each search.
+        folds, threads = (1, run.workers) if run.common.workers is None else (run.workers, 1)
+        finder = pilus.motif.MotifFeatures(**own, random_state=seed, n_jobs=threads)
+        found = pilus.motif.cross_validate(features=finder, seed=seed, workers=folds, **given)
         aucs = found["auc"]
         record = {"tool": "classify", "auc": aucs.mean(), "folds": aucs.tolist(), "seed": seed}
         lines = [f"fold {row.fold}: AUC {row.auc:.3f}" for row in found.itertuples()]
         run.finish_plainly(
             [*lines, f"mean AUC {aucs.mean():.3f} (s.d. {aucs.std():.3f})"],
-            record | {"settings": finder.get_params()},
+            record | {"settings": {k: v for k, v in finder.get_params().items() if k != "n_jobs"}},
             lambda folder: write_table(folder / "runs.csv", list(found), found.itertuples(False)),
         )
     return 0

@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from pilus.api.estimators import Conventions, uninterrupted
+from pilus.api.estimators import Conventions, uninterrupted, workers_of
 from pilus.errors import InputError, check_option
 from pilus.motif.data.bases import Bases
 from pilus.motif.data.inputs import Reader
@@ -23,7 +23,7 @@ from pilus.options import fields_from
 FEATURES = "presence", "score", "occupancy"
 
 
-@fields_from(Conventions, "random_state")
+@fields_from(Conventions, "random_state", "n_jobs")
 @fields_from(MotifOptions, "max_width", "strands", "mask_lowercase")
 @fields_from(FeatureOptions, "motifs", "features", "method", composition=False)
 class MotifFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -55,7 +55,7 @@ class MotifFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             uninterrupted(
                 discover, test, control, motifs=self.motifs, method=self.method,
                 max_width=self.max_width, strands=self.strands, mask_lowercase=self.mask_lowercase,
-                seed=seed, progress=False,
+                seed=seed, workers=workers_of(self.n_jobs), progress=False,
             )
             for test, control in sets
         ]  # fmt: skip
