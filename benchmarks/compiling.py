@@ -28,6 +28,7 @@ COMMANDS = {
     "gp": "gp fit pendulum.csv --target period --holdout 0.25",
     "phylo": "phylo species.fa",
     "align": "align family.fa",
+    "align-genes": "align family-coding.fa --method progressive",
     "tsp": "tsp cities.csv",
 }
 RUNS = {"minimize": README} | {
