@@ -58,8 +58,8 @@ def warm_up() -> None:
 
     x = np.random.default_rng(1).random((20, 2))
     fit(x, x[:, 0] + x[:, 1], seed=1, max_generations=1, progress=False)
-    for name, loss in ("sums", "absolute"), ("tree", None), ("linear", None):
-        method = make_method(name, size=8, dishes=2, transfer_every=1, loss=loss)
+    for name in "sums", "tree", "linear":
+        method = make_method(name, size=8, dishes=2, transfer_every=1)
         repeats(
             fit(x, x[:, 0], method=method, seed=1, max_generations=2, progress=False), controls=1
         )

@@ -50,7 +50,8 @@ class Programs:
 
     def diversity(self, genes: Genes) -> float:
         """The share of different programs among the first hundred."""
-        return _variety(genes[0], genes[1][:100])
+        firsts = [genes[0][row, :end].tobytes() for row, end in enumerate(genes[1][:100].tolist())]
+        return len(set(firsts)) / max(len(firsts), 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -190,18 +191,3 @@ def _ramp(
         depth = least + row // 2 % (most - least + 1)
         full = row % 2 == 1 and least < most
         lengths[row] = grow(stream, alphabet, nodes[row], depth, 0.0 if full else 0.5)
-
-
-@kernel
-def _variety(nodes: Array, lengths: Ints) -> float:
-    marks = np.zeros(len(lengths), np.int64)
-    different = 0
-    for row in range(len(lengths)):
-        mark = 0
-        for word in nodes[row, : lengths[row]].ravel().view(np.int32):
-            mark = (mark + int(word)) * 0x5851F42D4C957F2D + 1
-        marks[row], seen = mark, False
-        for earlier in range(row):
-            seen |= marks[earlier] == mark
-        different += not seen
-    return different / max(len(lengths), 1)

@@ -6,7 +6,6 @@ from random import Random
 
 import numpy as np
 
-from pilus.gp.laws.evaluation import backward, forward, workspace
 from pilus.gp.laws.library import Library
 from pilus.gp.laws.nodes import (
     ARGUMENT,
@@ -25,6 +24,7 @@ from pilus.gp.laws.nodes import (
     tree_of,
 )  # fmt: skip
 from pilus.gp.laws.problem import Law, Sample
+from pilus.gp.laws.tuning import evaluate
 from pilus.numerics.arrays import Floats
 
 _WIDEST = 10
@@ -44,11 +44,10 @@ class Parent:
             parent = parent._replace(table=table_of(tree, sample.grammar.macros))
         self.parent, self.sample, self.random, self.grammar = parent, sample, random, sample.grammar
         self.rows = sample.rows[parent.noise]
-        table, self.work = parent.table.copy(), workspace(len(parent.table), sample.count)
+        table = parent.table.copy()
         tunable = (table[:, KIND] == TERM) | (table[:, KIND] == INPUT) | (table[:, KIND] == SUM)
         table[1:][(tunable & (table[:, STATE] != GIVEN))[1:], STATE] = FREE
-        forward(table, self.rows, self.work)
-        backward(table, self.rows, self.work)
+        self.work = evaluate(table, self.rows, slopes=True)[1]
         self.slopes = self.work.slopes[table[:, STATE] == FREE]
         self.screened: dict[tuple[int, bool], tuple[list[int], Floats]] = {}
         self.merits: dict[tuple[int, bool], float] = {}

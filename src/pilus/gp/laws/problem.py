@@ -9,13 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from pilus.gp.data.observations import Observations
-from pilus.gp.laws.evaluation import LOG_OF_ZERO, Rows, forward, workspace
+from pilus.gp.laws.evaluation import LOG_OF_ZERO, Rows, workspace
 from pilus.gp.laws.grammar import Grammar
 from pilus.gp.laws.lengths import fitted_cost, length
 from pilus.gp.laws.library import Library, powers, pure, waves
 from pilus.gp.laws.nodes import FREE, INPUT, KIND, SOURCE, STATE, Node, table_of, tree_of
 from pilus.gp.laws.tidying import factored, tidy
-from pilus.gp.laws.tuning import Orders, tune
+from pilus.gp.laws.tuning import Orders, evaluate, tune
 from pilus.numerics.arrays import Floats, Ints
 
 ABSOLUTE, RELATIVE = range(2)
@@ -102,9 +102,7 @@ class Sample:
         return law.error < math.log(3 * ROUNDING * self.usual)
 
     def residuals(self, law: Law) -> Floats:
-        work = workspace(len(law.table), self.count)
-        forward(law.table.copy(), self.rows[law.noise], work)
-        return work.residuals
+        return evaluate(law.table.copy(), self.rows[law.noise])[1].residuals
 
     def unfitted(self, tree: Node, noise: int) -> Law:
         """A law to breed from while none is allowed."""
@@ -150,7 +148,7 @@ class Sample:
             return None
         if (table[:, STATE] == FREE).sum() > max(0.6 * self.count, 1):
             return None
-        error = forward(table, self.rows[noise], workspace(len(table), self.count))
+        error = evaluate(table, self.rows[noise])[0]
         if error == math.inf:
             return None
         error = math.log(self.usual) + math.log(error + ROUNDING**2) / 2

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pilus.gp.laws.evaluation import forward, workspace
 from pilus.gp.laws.moves import release
 from pilus.gp.laws.nodes import (
     ATAN,
@@ -25,6 +24,7 @@ from pilus.gp.laws.nodes import (
     term,
 )  # fmt: skip
 from pilus.gp.laws.parent import Parent
+from pilus.gp.laws.tuning import evaluate
 from pilus.numerics.arrays import Floats
 
 
@@ -115,7 +115,6 @@ class Shaper(Parent):
     def _levelled(self, site: Node) -> bool:
         """Make the term about as large as it was, if it is defined."""
         before = self.work.inner[site.row]
-        table = table_of(self.tree, self.grammar.macros)
-        forward(table, self.rows, work := workspace(len(table), self.sample.count))
+        work = evaluate(table_of(self.tree, self.grammar.macros), self.rows)[1]
         site.value *= float(np.median(before / work.inner[site.row]))
         return 0 < abs(site.value) < math.inf

@@ -11,13 +11,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pilus.gp.laws.evaluation import Rows, Workspace, backward, dot, forward
+from pilus.gp.laws.evaluation import Rows, Workspace, backward, dot, forward, workspace
 from pilus.gp.laws.lengths import COEFFICIENTS, EXPONENTS, MINUS, node_cost
 from pilus.gp.laws.nodes import FIXED, FREE, KIND, PARENT, STATE, TERM, VALUE
 from pilus.numerics.arrays import Floats, Ints
 from pilus.numerics.jit import kernel
 
 MAX_EXPONENT = 14.0
+_WITH_SLOPES = -1
 
 
 class Orders(NamedTuple):
@@ -28,7 +29,7 @@ class Orders(NamedTuple):
     rules
         Linear equations that the numbers must keep: a weight for each node, and last the total.
     iterations
-        The most steps.
+        The most steps; 0 or less only evaluates.
     worth, fitted
         The rows that the likelihood counts, or 0 for no snapping; and a fitted number's cost.
     floor
@@ -222,6 +223,11 @@ def _snap(
 @kernel
 def tune(table: Floats, rows: Rows, work: Workspace, orders: Orders) -> float:
     """Fit and snap the free numbers in place, and give the error."""
+    if orders.iterations <= 0:
+        error = forward(table, rows, work)
+        if orders.iterations == _WITH_SLOPES:
+            backward(table, rows, work)
+        return error
     nodes = len(table)
     system = _System(
         np.empty(nodes, np.int64), np.empty((nodes + 1, nodes + 1)), np.empty(nodes),
@@ -258,3 +264,15 @@ def tune(table: Floats, rows: Rows, work: Workspace, orders: Orders) -> float:
         forward(table, rows, work)
         tried[first], most, failures = snaps == 1, max(snaps // 2, 1), failures + 1
     return error
+
+
+def evaluate(table: Floats, rows: Rows, slopes: bool = False) -> tuple[float, Workspace]:
+    """The error and values of `forward`, and perhaps the slopes of `backward`.
+
+    It calls them through `tune`, so that they are compiled only once.
+    """
+    work = workspace(len(table), len(rows.aims))
+    return tune(table, rows, work, _EVALUATIONS[slopes]), work
+
+
+_EVALUATIONS = [Orders(np.empty((0, 0)), steps, 0.0, 0.0, 0.0, 0.0) for steps in (0, _WITH_SLOPES)]

@@ -18,7 +18,6 @@ from pilus.gp.sums.classes import JUDGED_ROWS, judged, logits
 from pilus.gp.sums.finishing import finish, outputs_of
 from pilus.gp.sums.penalised import PenalisedError
 from pilus.gp.sums.pooling import FULL, leaders, pooled
-from pilus.numerics.pareto import fronts
 
 STEP = 0.02
 """A formula on the front has an error lower than the one before by at least this share."""
@@ -48,10 +47,9 @@ def choose(
     scored = np.flatnonzero(pool.scores[:, 0] < np.inf)
     trees, sizes, scores = fitness.pruned(pool.genes, scored if len(scored) else np.arange(1))
     errors = scores / np.exp(np.sign(scores) * fitness.rows.per_node * sizes / 2)
-    first = np.flatnonzero(fronts(np.column_stack([sizes, errors]), np.zeros(len(sizes))) == 0)
     merit = errors * np.exp(np.sign(scores) * fitness.choice_cost * sizes / 2)
     steps, wanted, limit = [], np.inf, max_size or fitness.max_size
-    for row in first[np.argsort(sizes[first], kind="stable")]:
+    for row in np.lexsort((errors, sizes)):
         if errors[row] < wanted:
             steps.append(row)
             wanted = errors[row] - STEP * abs(errors[row])
@@ -103,12 +101,13 @@ def or_linear(front: Front, fitness: PenalisedError, whole: Observations) -> Fro
 
 def front_of(found: list[list[Formula]], chosen: list[Formula], fitness: PenalisedError) -> Front:
     """The chosen model, and those that no other beats in both size and error."""
-    others = [formulas for formulas in found if formulas is not chosen]
-    final = np.array([(size_of(f), error_of(f, fitness)) for f in (chosen, *others)])
-    beaten = fronts(final, np.zeros(len(final)), repeats_last=True) > 0
-    found = [chosen, *(f for f, lost in zip(others, beaten[1:], strict=True) if not lost)]
-    found.sort(key=size_of)
-    return Front(found, next(i for i, formulas in enumerate(found) if formulas is chosen))
+    found = [chosen, *(formulas for formulas in found if formulas is not chosen)]
+    ranked = sorted((size_of(f), error_of(f, fitness), place) for place, f in enumerate(found))
+    kept, least = [], np.inf
+    for _, error, place in ranked:
+        kept += [place] * (error < least or not place)
+        least = min(error, least)
+    return Front([found[place] for place in kept], kept.index(0))
 
 
 def _columns(sample: Observations) -> list[algebra.Sum]:

@@ -17,7 +17,7 @@ from pilus.gp.formula.formula import Formula
 from pilus.gp.interpreter.execution import padded
 from pilus.gp.sums.finishing import finish
 from pilus.gp.sums.scales import Scales
-from pilus.gp.sums.terms import MAX_TERMS, Batch, Rows, fit_and_prune, predict
+from pilus.gp.sums.terms import Batch, Rows, fit_and_prune
 from pilus.numerics.arrays import Array, Floats, Ints
 
 NODE_COST = 1.5
@@ -82,29 +82,22 @@ class PenalisedError(Fitness):
     def fit_and_prune(self, batch: Population, orders: Ints, first: int, last: int) -> Ints:
         """Tune, prune and score some of a batch in place, and give their sizes."""
         (nodes, lengths), scores = batch.genes, batch.scores
-        sizes, factors = np.zeros(len(batch), np.int64), np.zeros((MAX_TERMS + 1, len(self.means)))
+        sizes, count = np.zeros(len(batch), np.int64), len(self.sample.y)
         arrays = Batch(nodes, lengths, orders, scores, sizes)
         if self.compiled:
-            step = max(_SHARE // len(self.sample.y), 1)
-            side_by_side(
-                lambda at: fit_and_prune(
-                    self.rows, arrays, at, min(at + step, last), factors.copy()
-                ),
-                range(first, last, step),
-            )
+            step, unwanted = max(_SHARE // count, 1), np.empty((0, 0))
+            spans = [(at, min(at + step, last)) for at in range(first, last, step)]
+            side_by_side(lambda span: fit_and_prune(self.rows, arrays, *span, unwanted), spans)
             scores[first:last] *= self.unit
         for row in () if self.compiled else range(first, last):
-            fit_and_prune(self.rows, arrays, row, row + 1, factors)
-            value = measure(
-                self.loss, self.sample, self._outputs(nodes[row], lengths[row], factors)
-            )
+            fitted = np.zeros(self.rows.targets.shape)
+            fit_and_prune(self.rows, arrays, row, row + 1, fitted)
+            roots = np.maximum(self.rows.weights[1, :count], 1e-30)
+            outputs = fitted[:, :count] / roots * self.unit + self.means
+            value = measure(self.loss, self.sample, outputs)
             scores[row] = value + abs(value) * np.expm1(self.rows.per_node * sizes[row] / 2)
         batch.changed[first:last] = False
         return sizes[first:last]
-
-    def _outputs(self, tree: Array, length: int, factors: Floats) -> Floats:
-        outputs = predict(self.rows, tree, length, factors)[:, : len(self.sample.y)]
-        return np.asarray(outputs * self.unit + self.means)
 
 
 def fitness_of(dish: Dish) -> PenalisedError:

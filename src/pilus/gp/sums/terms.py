@@ -196,10 +196,10 @@ def _tunable(tree: Array, terms: Floats, first: int, end: int, known: Floats, tu
 
 
 @kernel
-def fit_and_prune(rows: Rows, batch: Batch, first: int, last: int, factors: Floats) -> None:
+def fit_and_prune(rows: Rows, batch: Batch, first: int, last: int, fitted: Floats) -> None:
     """Tune and prune genomes `first` to `last` in place, and give their penalised errors and sizes.
 
-    `factors` gets the last genome's offset and each term's factor, for each output.
+    Their fits to `rows.targets` are added to `fitted`, unless that has no rows.
     """
     nodes, lengths, orders, scores, sizes = batch
     outputs, width = rows.targets.shape
@@ -261,7 +261,11 @@ def fit_and_prune(rows: Rows, batch: Batch, first: int, last: int, factors: Floa
             swept, terms, known, outputs, end, orders[genome, SIZE_LIMIT], rows
         )
         scores[genome, 0], sizes[genome] = score, size
-        lengths[genome] = _compact(tree, terms, swept, outputs, end, factors)
+        lengths[genome] = _compact(tree, terms, outputs, end)
+        for k in range(len(fitted)):
+            for row in range(outputs, end):
+                for i in range(width if terms[row, _IN] else 0):
+                    fitted[k, i] += swept[row, k] * basis[row, i]
 
 
 @kernel(allocates=False)
@@ -360,43 +364,13 @@ def _eliminate(
 
 
 @kernel(allocates=False)
-def _compact(
-    tree: Array, terms: Floats, swept: Floats, outputs: int, end: int, factors: Floats
-) -> int:
-    """Close up the terms that stay, and note their factors. The new length."""
-    length = kept = 0
-    for k in range(outputs):
-        factors[0, k] = 0.0
-    for row in range(outputs, end):
-        if terms[row, _IN]:
-            kept += 1
-            for k in range(outputs):
-                factors[kept, k] = swept[row, k]
-                factors[0, k] -= swept[row, k] * terms[row, _MEAN]
-            for at in range(int(terms[row, _START]), int(terms[row, _END])):
-                tree[length, SYMBOL], tree[length, VALUE] = tree[at, SYMBOL], tree[at, VALUE]
-                length += 1
+def _compact(tree: Array, terms: Floats, first: int, end: int) -> int:
+    """Close up the terms that stay. The new length."""
+    length = 0
+    for row in range(first, end):
+        for at in range(int(terms[row, _START]), int(terms[row, _END] * terms[row, _IN])):
+            tree[length, SYMBOL], tree[length, VALUE] = tree[at, SYMBOL], tree[at, VALUE]
+            length += 1
     if not length:
         tree[0, SYMBOL], tree[0, VALUE] = NUMBER, 0.0
     return max(length, 1)
-
-
-@kernel
-def predict(rows: Rows, tree: Array, length: int, factors: Floats) -> Floats:
-    """The outputs of the genome that has just been given these factors, as (outputs, rows)."""
-    outputs, width = rows.targets.shape
-    slots = aligned((length + 4) * width).reshape(length + 4, width)
-    code, out = np.empty((3 * length + 2, 4), np.int64), np.empty((outputs, width))
-    count, end = 0, length
-    while end and tree[end - 1, SYMBOL] != NUMBER:
-        count, end = count + 1, subtree_start(tree, end)
-    for k in range(outputs):
-        for i in range(width):
-            out[k, i] = factors[0, k]
-    for term in range(count, 0, -1):
-        start = subtree_start(tree, length)
-        slot, length = _evaluate(tree, start, length, rows.inputs, slots, code), start
-        for k in range(outputs):
-            for i in range(width):
-                out[k, i] += factors[term, k] * slots[slot, i]
-    return out
