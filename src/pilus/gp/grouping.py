@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import re
 
 import numpy as np
 
@@ -64,7 +65,8 @@ def group_constants(
     """Each group's own constants, with their errors if the shared ones are right."""
     own = [each for each in model.derived if each.column.casefold() == column.casefold()]
     named, found = range(len(model.names) - len(own), len(model.names)), []
-    for level in own[0].values or () if own else ():
+    levels = list(own[0].values or ()) if own else []
+    for level in sorted(levels, key=lambda name: re.sub(r"\d+", lambda n: n[0].zfill(20), name)):
         values = [(each.values or {})[level] for each in own]
         part = rows.take((rows.x[:, named] == values).all(axis=1))
         for constant in constants_of(model.formulas[0], part, relative, named):

@@ -108,7 +108,9 @@ class Fit(NamedTuple):
         actual, outputs = self.points
         predicted = winners(outputs) if self.model.classes else outputs[0]
         names = self.model.formulas[0].names
-        steps = [formula.steps for formula in self.model.formulas if formula.size <= TYPESET_SIZE]
+        sizes = [formula.size for formula in self.model.formulas]
+        shown = max(sizes) <= TYPESET_SIZE and sum(sizes) <= 3 * TYPESET_SIZE
+        steps = [formula.steps for formula in self.model.formulas if shown]
         return {"actual": actual, "predicted": predicted, "names": names, "steps": steps}
 
 

@@ -33,7 +33,8 @@ _FIRST_TRY, _EFFORT, _SELDOM = 14, 240, 16
 """Laws get every generation at first, and until their effort is spent while they are promising;
 otherwise one in so many, and later fewer still."""
 _CLOSE = 0.03
-"""A law is promising if its error is below this share of the target's spread."""
+"""A law is promising if it leads its rival. So it is if its error is below this share of the
+target's spread, but after a while only in every fourth generation."""
 _SHORT_LAW = 45.0
 
 
@@ -173,7 +174,10 @@ class Laws:
         close = best.error < math.log(_CLOSE * colony.problem.many.spread + 1e-300)
         # A rough law may lead by its relative noise alone, which sums do not try.
         effort = _EFFORT / 4 if best.noise == RELATIVE and not close else _EFFORT
-        return colony.memory["effort"] <= effort and (close or self._leads(dish, best))
+        if (spent := colony.memory["effort"]) > effort:
+            return False
+        its_turn = spent <= _EFFORT / 6 or dish.generation % 4 == 0
+        return (close and its_turn) or self._leads(dish, best)
 
     def meet(self, dishes: Sequence[Dish], stream: Stream) -> Sequence[Transfer]:
         """Settle the problems that are solved, and pass the laws that fit to the other problems."""

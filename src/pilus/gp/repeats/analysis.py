@@ -131,9 +131,12 @@ def _rows(model: Model, options: RepeatsOptions) -> Observations:
         data = np.asarray(data[list(model.names)])
     if model.derived and named:
         table = open_columns(data, options)
-        texts = {name: table.text(name) for name in table.names}
-        numbers = {name: numbers_of(table, name) for name in texts if holds_numbers(table, name)}
-        data = texts | numbers | {d.name: d.read(cells_of(table, d.column)) for d in model.derived}
+        cells = {name: cells_of(table, name) for name in {d.column for d in model.derived}}
+        data = {
+            name: numbers_of(table, name) if holds_numbers(table, name) else table.text(name)
+            for name in table.names
+        }
+        data |= {each.name: each.read(cells[each.column]) for each in model.derived}
     target = model.targets[output] if model.targets else model.target
     choice = FitOptions(
         data, target or None if y is None else y,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +17,7 @@ from pilus.numerics.arrays import Floats
 
 LOGISTIC_ROWS, JUDGED_ROWS = 2**16, 2**12
 _RIDGES = 30.0, 8.0, 2.0, 0.5, 0.12, 0.03, 0.004
-_LARGEST = 400
+_NEWTON, _LARGEST = 150, 1000
 """The most factors for Newton's method, and for the estimate of the left-out loss."""
 
 
@@ -33,8 +33,7 @@ class Logistic(NamedTuple):
 def judged(terms: list[algebra.Sum], rows: Observations) -> Logistic:
     """With the ridge that is best for rows left out one at a time."""
     design, best = _standard(terms, rows)[0], None
-    for ridge in _RIDGES:
-        factors = _fitted(design, rows, ridge)
+    for ridge, factors in zip(_RIDGES, _fitted(design, rows, _RIDGES), strict=True):
         loss = _left_out(design, factors, rows, ridge)
         if best and loss > best.loss:
             break
@@ -47,7 +46,7 @@ def logits(chosen: Logistic, observed: Observations, sample: Observations) -> li
     """The log odds of each class against the first. Of two classes, only the second's."""
     rows = observed if observed is sample else observed.sample(LOGISTIC_ROWS)
     design, turn = _standard(chosen.terms, rows)
-    factors = turn @ _fitted(design, rows, chosen.ridge)
+    factors = turn @ next(_fitted(design, rows, [chosen.ridge]))
     factors = factors - factors[:, :1] if factors.shape[1] > 1 else factors
     sums = (algebra.combine(chosen.terms, each[1:], each[0]) for each in factors.T.tolist())
     return shortened([algebra.written(each, observed.names) for each in sums], sample, False)
@@ -64,24 +63,21 @@ def _standard(terms: Sequence[algebra.Sum], rows: Observations) -> tuple[Floats,
     return design @ turn, turn
 
 
-def _fitted(design: Floats, rows: Observations, ridge: float) -> Floats:
-    """The factors as (columns, outputs)."""
+def _fitted(design: Floats, rows: Observations, ridges: Sequence[float]) -> Iterator[Floats]:
+    """The factors as (columns, outputs) for each ridge, each starting from those before."""
     from sklearn.linear_model import LogisticRegression
 
-    present = np.unique(rows.y).astype(int)
-    small = design.shape[1] * len(present) <= _LARGEST
-    model = LogisticRegression(C=1 / ridge, solver="newton-cholesky" if small else "lbfgs")
-    with warnings.catch_warnings(action="ignore"):  # a fit that has not converged will do
-        model.fit(
-            design * (np.arange(design.shape[1]) > 0), rows.y, rows.weights / rows.weights.mean()
-        )
-    found = np.vstack([model.intercept_, model.coef_.T[1:]])
-    if len(rows.classes) == 2:
-        return found
-    factors = np.zeros((design.shape[1], len(rows.classes)))
-    factors[0] = -30  # for a class with no training row
-    factors[:, present] = found if len(present) > 2 else found * [-0.5, 0.5]
-    return factors
+    present, inputs = np.unique(rows.y).astype(int), design * (np.arange(design.shape[1]) > 0)
+    small = design.shape[1] * (len(present) if len(present) > 2 else 1) <= _NEWTON
+    model = LogisticRegression(solver="newton-cholesky" if small else "lbfgs", warm_start=True)
+    for ridge in ridges:
+        with warnings.catch_warnings(action="ignore"):  # a fit that has not converged will do
+            model.set_params(C=1 / ridge).fit(inputs, rows.y, rows.weights / rows.weights.mean())
+        found = np.vstack([model.intercept_, model.coef_.T[1:]])
+        factors = np.zeros((design.shape[1], len(rows.classes)))
+        factors[0] = -30  # for a class with no training row
+        factors[:, present] = found if len(present) > 2 else found * [-0.5, 0.5]
+        yield found if len(rows.classes) == 2 else factors
 
 
 def _left_out(design: Floats, factors: Floats, rows: Observations, ridge: float) -> float:
@@ -93,7 +89,11 @@ def _left_out(design: Floats, factors: Floats, rows: Observations, ridge: float)
     chances = chances[:, -outputs:]
     slopes = (chances - (rows.aims().T > 0)) * weights[:, None]
     curves = chances[:, :, None] * (np.eye(outputs) - chances[:, None]) * weights[:, None, None]
-    hessian = np.block([[design.T * c @ design for c in row] for row in curves.transpose(1, 2, 0)])
+    pulled = (chances[:, :, None] * design[:, None]).reshape(len(design), -1)
+    hessian = -(pulled.T * weights @ pulled)
+    for k in range(outputs):
+        own = slice(k * columns, (k + 1) * columns)
+        hessian[own, own] += pulled[:, own].T * weights @ design
     hessian += np.diag(np.tile(np.where(np.arange(columns), ridge, 1e-6), outputs))
     inverse = np.linalg.inv(hessian).reshape(outputs, columns, outputs, columns)
     spread = np.einsum("nalq,nq->nal", np.tensordot(design, inverse, (1, 1)), design)
