@@ -1,14 +1,14 @@
 """How many laws `pilus gp` recovers exactly.
 
-    python benchmarks/gp_laws.py SET [NOISE] [units] [whole]
+    python benchmarks/gp_laws.py SET [NOISE] [units] [whole] [brief]
 
 SET is tuning or held-out (the odd and even rows of the Feynman laws), sciences, compound or fresh.
 NOISE is the standard deviation as a share of the target's root mean square, as in SRBench. With
-`whole` among the words, the tests of symmetry and separability are left out.
+`whole` among the words, the tests of symmetry and separability are left out; with
+`brief`, a search has at most 80 generations.
 """
 
 import csv
-import re
 import sys
 
 from common import DATA, timed
@@ -86,15 +86,14 @@ def units_of(name, text, ranges):
     return units | {"y": str(getattr(target, "units", ""))}
 
 
-def recover(which, noise=0.0, units=False, only=""):
+def recover(which, noise=0.0, units=False, generations=None):
     found = []
     for place, (name, text, ranges) in enumerate(laws(which)):
-        if not re.search(only, name):
-            continue
         truth, rng = gp.parse(text, list(ranges)), np.random.default_rng(place)
         y = truth(x := draw(ranges, 1000, rng))
         y += noise * np.sqrt(np.mean(y * y)) * rng.normal(size=len(y))
         more = {"units": units_of(name, text, ranges)} if units else {}
+        more["max_generations"] = generations
         result, cpu = timed(gp.fit, x, y, columns=list(ranges), seed=1, progress=False, **more)
         ours, x = result.model.formulas[0], draw(ranges, 200, rng)
         print(f"{name:14} {cpu:5.1f} s  {ours}", end="  ", flush=True)
@@ -111,4 +110,5 @@ if __name__ == "__main__":
     warm_up()
     if "whole" in sys.argv:
         Laws._worth_separating = lambda *_: False
-    recover(sys.argv[1], float((sys.argv[2:] or [0])[0]), "units" in sys.argv)
+    noise = float((sys.argv[2:] or [0])[0])
+    recover(sys.argv[1], noise, "units" in sys.argv, 80 if "brief" in sys.argv else None)

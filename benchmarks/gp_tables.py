@@ -68,7 +68,7 @@ def classes(count=5):
 
 def splits(count=50, generations=None):
     """A blow-up is a split with an undefined prediction, or a test R2 below 0."""
-    header("table", "median R2", "least", "blow-ups", "CPU s")
+    header("table", "mean R2", "least", "blow-ups", "CPU s")
     for name in SIX:
         table, found = pd.read_csv(DATA / "gp" / f"{name}.csv").drop(columns="split"), []
         for seed in range(count):
@@ -77,7 +77,7 @@ def splits(count=50, generations=None):
             error = np.mean((result.predict(test) - test["target"].to_numpy()) ** 2)
             found.append((np.nan_to_num(1 - error / test["target"].var(ddof=0), nan=-1), cpu))
         scores, cpu = np.transpose(found)
-        row(name, np.median(scores), scores.min(), int((scores < 0).sum()), cpu.mean())
+        row(name, scores.mean(), scores.min(), int((scores < 0).sum()), cpu.mean())
 
 
 def targets(count=5):

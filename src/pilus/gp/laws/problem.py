@@ -101,6 +101,10 @@ class Sample:
     def is_exact(self, law: Law) -> bool:
         return law.error < math.log(3 * ROUNDING * self.usual)
 
+    def is_rough(self, law: Law) -> bool:
+        """Whether it leaves over a quarter of the target's spread, like any fit to a survey."""
+        return law.noise == ABSOLUTE and law.error - self.shift > math.log(self.spread / 4 + 1e-300)
+
     def residuals(self, law: Law) -> Floats:
         return evaluate(law.table.copy(), self.rows[law.noise])[1].residuals
 

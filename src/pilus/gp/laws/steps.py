@@ -176,6 +176,8 @@ class Laws:
         effort = _EFFORT / 4 if best.noise == RELATIVE and not close else _EFFORT
         if (spent := colony.memory["effort"]) > effort:
             return False
+        if colony.problem.many.is_rough(best) and colony.memory["idle"] >= 2 * _FIRST_TRY:
+            return False
         its_turn = spent <= _EFFORT / 6 or dish.generation % 4 == 0
         return (close and its_turn) or self._leads(dish, best)
 
@@ -216,6 +218,8 @@ class Laws:
                 return True
         if self.rival and best.noise == RELATIVE and best.cost > LONG_LAW:
             return False  # a curve fit, which the rival may yet beat
+        if self.rival and many.is_rough(best):  # so much noise may hide what the rival can find
+            return dish.generation >= 2 * PATIENCE and many.looks_like_noise(best)
         fitted = (best.table[:, STATE] == FREE).sum()
         waited = idle >= min(best.cost + 10 + 30 * max(fitted - 1, 0), PATIENCE)
         return waited and all(self._leads(d, best) for d in team) and many.looks_like_noise(best)

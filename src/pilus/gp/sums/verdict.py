@@ -27,7 +27,7 @@ from pilus.gp.laws.steps import LONG_LAW, Laws
 from pilus.gp.laws.tidying import tidy
 from pilus.gp.laws.writing import law_of
 from pilus.gp.sums.choosing import Front, front_of, size_of
-from pilus.gp.sums.penalised import PenalisedError, fitness_of
+from pilus.gp.sums.penalised import CHOICE_COST, PenalisedError, fitness_of
 
 NODE_LENGTH = 2.4
 """About what a node of a sum costs to describe, in nats."""
@@ -134,6 +134,9 @@ def _better(law: Law, rival: Formula, problem: Problem, whole: Observations) -> 
         doubtful = law.cost > LONG_LAW and np.median(ours) > np.median(theirs) / 3**2
         if excess.mean() > (0 if doubtful else 2 * excess.std() / math.sqrt(count)):
             return False
+    saved = CHOICE_COST / 2 * (rival.size - formula.size)
+    if sample.is_rough(law) and count * (law.error - error) > max(saved, 0) + 1:
+        return False
     if law.cost > LONG_LAW and law.noise == ABSOLUTE and law.error > error:
         return False
     clear = law.error < error - _CLEAR_GAIN or (
