@@ -1,6 +1,5 @@
 """The engine beside pygmo and evosax: python benchmarks/engine.py [speed|overhead|memory|huge]."""
 
-import itertools
 import math
 import os
 import sys
@@ -97,26 +96,31 @@ def speed(sizes=SIZES):
 
 
 def overhead():
-    header("fitness", "individuals", "genes", "added, % of the bare calls", "µs a generation")
-    for (name, fitness, batched), (size, genes) in itertools.product(
-        [("Python", plain, False), ("NumPy", by_numpy, False), ("vectorised", by_numpy, True)],
-        [(50, 10), (2000, 10), (200, 100), (500, 1000)],
-    ):
-        generations = max(3, (4_000_000 if batched else 300_000) // (size * genes))
-        added = []
-        for _ in range(REPEATS):
+    """What the engine adds to the bare calls of a fitness; the quickest of each counts."""
+    shapes = (50, 10), (2000, 10), (200, 100), (500, 1000)
+    header("µs added to a call, and the call's µs", *(f"{n} x {genes}" for n, genes in shapes))
+    for name, fitness in ("Python", plain), ("NumPy", by_numpy), ("vectorised", by_numpy):
+        batched, cells = name == "vectorised", []
+        for size, genes in shapes:
+            generations = max(10, (4_000_000 if batched else 300_000) // (size * genes))
             batches = []
 
             def record(x, batches=batches):
                 batches.append(x)
                 return by_numpy(x)
 
-            run(record, size, genes, generations, vectorized=True)
-            whole = run(fitness, size, genes, generations, vectorized=batched)[1]
+            count = run(record, size, genes, generations, vectorized=True)[0].evaluations
             calls = batches if batched else [x for batch in batches for x in batch]
-            bare = timed(list, map(fitness, calls))[1]
-            added.append((100 * (whole / bare - 1), 1e6 * (whole - bare) / (generations + 1)))
-        row(name, size, genes, *sorted(added)[REPEATS // 2])
+            times = [
+                (
+                    run(fitness, size, genes, generations, vectorized=batched)[1],
+                    timed(list, map(fitness, calls))[1],
+                )
+                for _ in range(REPEATS)
+            ]
+            whole, bare = 1e6 * np.min(times, axis=0) / count
+            cells.append(f"{whole - bare:.2g} ({bare:.3g})")
+        row(name, *cells)
 
 
 def command(size, genes, generations, folder):

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 from filelock import FileLock, Timeout
 
-import pilus
 from pilus.numerics import ahead, streams
+from pilus.spaces.vectors import Guess
 
 SCRIPT = """
 import pathlib, sys, time, numba
@@ -42,7 +42,7 @@ def test_types_come_back_from_a_list_as_they_were():
     fixed = np.zeros((3, 3), np.bool_)
     fixed.flags.writeable = False
     values = 1, 0.5, True, fixed, np.zeros(4, np.int8)[::2], (1.0, 2.0), (1, fixed), ()
-    kinds = [numba.typeof(value) for value in (*values, pilus.Real(0, 1, 2).bounds)]
+    kinds = [numba.typeof(value) for value in (*values, Guess(np.zeros(2), np.ones(2)))]
     _, *listed = json.loads(json.dumps(ahead.entry(streams.bits, kinds)))
     assert list(map(ahead._type_of, listed)) == kinds
 

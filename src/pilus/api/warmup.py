@@ -13,6 +13,8 @@ from pilus.algorithms.adaptive import CMAES, DE, GOMEA, Annealing
 from pilus.algorithms.genetic import GA, PETRI, RIGA, VEGA
 from pilus.algorithms.nsga2 import NSGA2, NSGA3
 from pilus.api.optimize import minimize, optimize
+from pilus.numerics.pareto import thinned
+from pilus.numerics.spread import dominated
 from pilus.operators.genetic.crossover import SBX, OnePoint
 from pilus.operators.genetic.mutation import Gaussian, Swap
 from pilus.operators.genetic.selection import Rank
@@ -65,6 +67,8 @@ def orders() -> None:
 
 def problems() -> None:
     optimize(PROBLEMS["dtlz2"](), algorithm=NSGA3(), max_evaluations=5000, seed=0)
+    front = np.column_stack([np.arange(4.0), -np.arange(4.0)])
+    dominated(front[thinned(front, 3)], front)  # as a long run does, once its front is full
     for make in PROBLEMS.values():
         problem = make()
         optimize(problem, max_evaluations=300, seed=0)

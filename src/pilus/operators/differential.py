@@ -14,7 +14,7 @@ from pilus.numerics.arrays import Array, Floats, Ints, Stream
 from pilus.numerics.jit import kernel
 from pilus.numerics.streams import below, normal, other_than, uniform
 from pilus.operators.suits import VECTORS, Suited
-from pilus.spaces.vectors import Bounds, Vector, gene_at
+from pilus.spaces.vectors import NOMINAL, Vector, gene_at, limits_at
 
 LEADERS = 0.15
 LEARNING_RATE = 0.1
@@ -48,10 +48,11 @@ class Differential(Suited):
         brood = dish.brood
         forgiven = memory["forgiven"] * max(0.0, 1 - dish.generation / (self.lenient + 1)) ** 8
         if not dish.phase:
-            order = np.lexsort((members.scores[:, 0], np.maximum(members.violation, forgiven)))
+            missed = np.maximum(members.violation, forgiven) if forgiven else members.violation
+            order = np.lexsort((members.scores[:, 0], missed))
             _trials(
                 dish.stream, members.genes[0], order, brood.genes[0], memory["means"],
-                memory["drawn"], space.bounds,
+                memory["drawn"], space.limits,
             )  # fmt: skip
             brood.changed.fill(True)
             return brood
@@ -68,9 +69,8 @@ class Differential(Suited):
 @kernel
 def _trials(
     stream: Stream, genes: Array, order: Ints, trials: Array, means: Floats, drawn: Floats,
-    bounds: Bounds,
+    limits: Floats,
 ) -> None:  # fmt: skip
-    low, high, whole, nominal = bounds
     count, size = genes.shape
     for row in range(count):
         length = 0.0
@@ -87,14 +87,15 @@ def _trials(
         for j in range(size):
             gene = old = float(own[j])
             if uniform(stream) < share or j == forced:
-                if not nominal[j]:
+                low, high, whole = limits_at(limits, j)
+                if not limits[j, NOMINAL]:
                     gene += length * (leader[j] - old) + length * (one[j] - other[j])
-                    if not low[j] <= gene <= high[j]:
-                        gene = 0.5 * old + 0.5 * (low[j] if gene < low[j] else high[j])
-                    if whole[j]:
-                        gene = min(np.floor(gene + uniform(stream)), high[j])
+                    if not low <= gene <= high:
+                        gene = 0.5 * old + 0.5 * (low if gene < low else high)
+                    if whole:
+                        gene = min(np.floor(gene + uniform(stream)), high)
                 elif j == forced and uniform(stream) < REDRAWN:
-                    gene = gene_at(uniform(stream), low[j], high[j], True)
+                    gene = gene_at(uniform(stream), low, high, True)
                 elif uniform(stream) < length:
                     gene = float(leader[j] if one[j] == other[j] else one[j])
             trial[j] = gene

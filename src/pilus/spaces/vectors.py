@@ -21,15 +21,7 @@ from pilus.numerics.streams import below, fraction, reserve, word
 
 DIVERSITY_PAIRS = 8
 DIVERSITY_LOCI = 64
-
-
-class Bounds(NamedTuple):
-    """A `Vector`'s genes as a kernel takes them: their bounds, and which are whole and nominal."""
-
-    low: Floats
-    high: Floats
-    whole: Flags
-    nominal: Flags
+_LOW, _HIGH, _WHOLE, NOMINAL = range(4)
 
 
 class Guess(NamedTuple):
@@ -99,7 +91,7 @@ class Vector(Rows):
     discrete, nominal
         Which genes are whole numbers, and which of those are labels with no order.
     limits
-        For `limits_at`. A kernel takes this one array far sooner than it takes `bounds`.
+        Those four as the columns of one array, which a kernel reads with `limits_at`.
     scalar
         Whether no size was given, so that in a dict of spaces it is one value and no array.
     guess
@@ -112,7 +104,6 @@ class Vector(Rows):
     discrete: Flags = field(repr=False)
     nominal: Flags = field(repr=False)
     scalar: bool = field(repr=False)
-    bounds: Bounds = field(repr=False)
     limits: Floats = field(repr=False)
     _scale: Floats = field(repr=False)
     guess: Guess | None = field(default=None, repr=False, kw_only=True)
@@ -153,8 +144,7 @@ class Vector(Rows):
         vars(self).update(
             size=len(low), low=low, high=high, discrete=discrete, nominal=nominal, _scale=scale
         )
-        vars(self).update(bounds=Bounds(low, high, discrete, nominal))
-        vars(self).update(limits=np.column_stack([low, high, discrete]))
+        vars(self).update(limits=np.column_stack([low, high, discrete, nominal]))
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.spelled_bounds(self.low, self.high)})"
@@ -353,7 +343,7 @@ def _stepped(plain: Vector, step: float) -> Vector:
 @kernel(inline=True, allocates=False)
 def limits_at(limits: Floats, locus: int | np.uint64) -> tuple[float, float, bool]:
     """A gene's bounds, and whether it is a whole number."""
-    return limits[locus, 0], limits[locus, 1], limits[locus, 2] != 0.0
+    return limits[locus, _LOW], limits[locus, _HIGH], limits[locus, _WHOLE] != 0.0
 
 
 @kernel(inline=True, allocates=False)

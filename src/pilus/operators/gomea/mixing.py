@@ -15,7 +15,7 @@ from pilus.numerics.jit import kernel
 from pilus.numerics.streams import below, distinct
 from pilus.operators.gomea.linkage import linkage_sets
 from pilus.operators.suits import Suited
-from pilus.spaces.vectors import Bits, Bounds, Integer, Vector
+from pilus.spaces.vectors import Bits, Integer, Vector, limits_at
 
 SHIFTS_TRIED = 16
 DONORS_TRIED = 64
@@ -54,7 +54,7 @@ class OptimalMixing(Suited):
         if memory["climbing"]:
             sweep = _Sweep(loci, turn, memory["sweeps"], memory["patience"])
             tried, clean = memory["tried"], memory["clean"]
-            _shift(brood.genes[0], brood.changed, tried, clean, sweep, space.bounds)
+            _shift(brood.genes[0], brood.changed, tried, clean, sweep, space.limits)
         else:
             infected = _infect(
                 dish.stream, brood.genes[0], brood.changed, memory["tried"], memory["donors"],
@@ -103,20 +103,19 @@ class _Sweep(NamedTuple):
 
 @kernel
 def _shift(
-    trials: Array, changed: Flags, tried: Flags, clean: Ints, sweep: _Sweep, bounds: Bounds
+    trials: Array, changed: Flags, tried: Flags, clean: Ints, sweep: _Sweep, limits: Floats
 ) -> None:
     """Move one gene of each host that still climbs, around its range: by 1, -1, 2, -2 and so on."""
-    (loci, turn, sweeps, patience), low, high = sweep, bounds.low, bounds.high
+    loci, turn, sweeps, patience = sweep
     for row in range(len(trials)):
         locus = loci[(turn + row * len(loci) // len(trials)) % len(loci)]
-        others = int(high[locus] - low[locus])
+        low, high, _ = limits_at(limits, locus)
+        others = int(high - low)
         changed[row] = tried[row] = others > 0 and clean[row] <= patience
         if tried[row]:
             nth = sweeps % min(others, SHIFTS_TRIED)
             step = (nth // 2 + 1) * (1 - 2 * (nth % 2))
-            trials[row, locus] = low[locus] + (trials[row, locus] - low[locus] + step) % (
-                others + 1
-            )
+            trials[row, locus] = low + (trials[row, locus] - low + step) % (others + 1)
 
 
 @kernel
