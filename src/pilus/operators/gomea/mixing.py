@@ -10,7 +10,7 @@ import numpy as np
 from pilus.engine.dish import Dish
 from pilus.engine.population import Population, Scored
 from pilus.engine.protocols import Memory
-from pilus.numerics.arrays import Array, Flags, Ints, Stream
+from pilus.numerics.arrays import Array, Flags, Floats, Ints, Stream
 from pilus.numerics.jit import kernel
 from pilus.numerics.streams import below, distinct
 from pilus.operators.gomea.linkage import linkage_sets
