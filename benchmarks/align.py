@@ -7,6 +7,7 @@
     python benchmarks/align.py genes        16S, and other curated alignments without their gaps
     python benchmarks/align.py genomes      SARS-CoV-2 and simulated genomes, and --add
     python benchmarks/align.py many         10,000 simulated proteins
+    python benchmarks/align.py balifam      real families of 1,000 and 10,000 proteins
     python benchmarks/align.py scale        ten times the sequences, and ten times the length
     python benchmarks/align.py population   the default search beside a population of 4
     python benchmarks/align.py transfer     with and without transfer at equal evaluations
@@ -47,6 +48,16 @@ PEERS = {
     "reference": "mafft --quiet --thread 0 --6merpair --addfragments",
     "keeplength": "mafft --quiet --thread 0 --6merpair --keeplength --addfragments",
 }
+LARGE_FAMILIES = [
+    "PF00018",
+    "PF00046",
+    "PF00078",
+    "PF00084",
+    "PF00155",
+    "PF01381",
+    "PF07679",
+    "PF13365",
+]
 FAMSA = """
 import sys, pyfamsa
 words = open(sys.argv[1], "rb").read().split()
@@ -184,6 +195,31 @@ def many():
         beside(f"branch {branch}", simulate(10_000, 300, 22, branch=branch), "famsa")
 
 
+def balifam():
+    """Within a running process. Only the few rows that have a reference are scored."""
+    import pyfamsa
+
+    def famsa(rows):
+        given = [pyfamsa.Sequence(name.encode(), row.encode()) for name, row in rows.items()]
+        return pyfamsa.Aligner(threads=1).align(given)
+
+    header("family", "mean length", "SP", "TC", "CPU s", "FAMSA's SP", "TC", "CPU s")
+    for size in 1000, 10_000:
+        folder, table = DATA / "align" / f"balifam{size}", []
+        names = [f"{name}.{size}" for name in LARGE_FAMILIES]
+        for name in sorted(os.listdir(folder / "in"))[::2] if size == 1000 else names:
+            rows, truth = (
+                dict(zip(*read_sequences(folder / part / name)[:2], strict=True))
+                for part in ("in", "ref")
+            )
+            (ours, cpu), (theirs, their_cpu) = timed(refine, rows, seed=1), timed(famsa, rows)
+            theirs = {x.id.decode(): x.sequence.decode() for x in theirs}
+            a, b = (score({k: x[k] for k in truth}, truth)[:2] for x in (ours.best, theirs))
+            table.append([*a, cpu, *b, their_cpu])
+            row(name, round(ours.family.lengths.mean()), *table[-1])
+        row(f"mean of {len(table)}", "", *np.mean(table, axis=0))
+
+
 def scale():
     header("sequences x residues", "CPU s", "MB")
     shapes = [(count, 300, True) for count in (1000, 10_000, 100_000)]
@@ -283,8 +319,9 @@ def headline():
 
 
 if __name__ == "__main__":
-    parts = accuracy, speed, simulated, genes, genomes, many, scale, population, transfer, fit
-    part = {part.__name__: part for part in parts}[sys.argv[1]] if sys.argv[1:] else headline
-    if part in (many, scale, population, transfer, fit) or all(map(peer, ("mafft", "muscle"))):
+    alone = many, balifam, scale, population, transfer, fit
+    parts = {part.__name__: part for part in (accuracy, speed, simulated, genes, genomes, *alone)}
+    part = parts[sys.argv[1]] if sys.argv[1:] else headline
+    if part in alone or all(map(peer, ("mafft", "muscle"))):
         warm_up()
         part()

@@ -18,7 +18,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from time import thread_time
 
-from common import PILUS, header, process, row, timed
+from common import DATA, PILUS, header, process, row, timed
 
 import numba
 import numpy as np
@@ -64,6 +64,10 @@ def phylo(folder):
     return ["phylo", written(folder, simulate(150, 3000, seed=1)[0])]
 
 
+def phylo_real(folder):
+    return ["phylo", DATA / "phylo" / "raxml150.phy"]
+
+
 def phylo_long(folder):
     from pilus.phylo.examples import simulate
 
@@ -80,6 +84,12 @@ def align(folder):
     from pilus.align.examples import drifted
 
     return ["align", written(folder, drifted(30_000, 300))]
+
+
+def align_most(folder):
+    from pilus.align.examples import drifted
+
+    return ["align", written(folder, drifted(100_000, 300))]
 
 
 def align_search(folder):
@@ -101,7 +111,8 @@ def tsp(folder):
 
 
 INPUTS = {make.__name__: make for make in (motif, gp, phylo, align, tsp)}
-INPUTS |= {make.__name__: make for make in (phylo_long, phylo_outbreak, align_search, align_long)}
+INPUTS |= {make.__name__: make for make in (phylo_real, phylo_long, phylo_outbreak)}
+INPUTS |= {make.__name__: make for make in (align_most, align_search, align_long)}
 
 
 def command(arguments, workers, out):

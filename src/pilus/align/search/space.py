@@ -34,7 +34,10 @@ class Columns:
 
     def sample(self, stream: Stream, count: int) -> Genes:
         """Rows that all start at the first column, with no gap."""
-        return (np.tile(self.family.positions(), (count, 1)),)
+        columns = np.empty((count, len(self.family.codes)), np.int32)
+        if count:
+            columns[:] = self.family.positions()
+        return (columns,)
 
     def encode(self, genomes: Sequence[Any]) -> Genes:
         family, encoded = self.family, []
