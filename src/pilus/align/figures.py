@@ -32,7 +32,7 @@ def sections(record: Record, data: Record) -> list[Section]:
     """An overview, what changed, and the alignment letter by letter."""
     names, confidence = data["names"], np.array(data["confidence"])
     grid = np.array([np.frombuffer(row.encode(), np.uint8) for row in data["rows"]])
-    palette = _palette(record["alphabet"])
+    palette = palette_of(record["alphabet"])
     moved = np.zeros(grid.shape, np.bool_)
     moved.flat[np.flatnonzero(grid != _GAP)[data.get("moved", [])]] = True
     found = [
@@ -72,7 +72,7 @@ def _changes(names: list[str], grid: Array, moved: Flags) -> Section:
     )
 
 
-def _palette(alphabet: str) -> Array:
+def palette_of(alphabet: str) -> Array:
     """The colour of each byte."""
     palette = np.tile(_OTHER, (256, 1))
     for letters, colour in _COLOURS["protein" if alphabet == "protein" else "bases"].items():
