@@ -195,19 +195,19 @@ def intervals(folder, rng, count, length):
     return bed, fasta
 
 
-def genomic(runs=100, shapes=((3000, 200), (18, 105), (12, 1000), (12_000, 200))):
-    header("windows", "bases", "runs", "that report a motif: sequences alone", "with the genome")
+def genomic(runs=100, with_genome=20, shapes=((3000, 200), (200, 100), (50, 1000), (18, 105))):
+    header("windows", "bases", "runs that report a motif: sequences alone", "with the genome")
     for count, length in shapes:
         alone = drawn = 0
-        seeds = range(1000, 1000 + (runs if count < 10_000 else runs // 10))
+        seeds = range(3000, 3000 + (runs if count > 1000 else runs // 2))
         for seed in seeds:
             rng = np.random.default_rng(seed)
             alone += bool(discover(windows(rng, count, length), seed=seed).motifs)
-            if count < 10_000:  # more would leave no room for a control
+            if seed in seeds[:with_genome]:
                 with tempfile.TemporaryDirectory() as folder:
                     bed, fasta = intervals(folder, rng, count, length)
                     drawn += bool(discover(bed, genome=fasta, seed=seed).motifs)
-        row(count, length, len(seeds), alone, drawn if count < 10_000 else "")
+        row(count, length, f"{alone} of {len(seeds)}", f"{drawn} of {len(seeds[:with_genome])}")
 
 
 def known(runs=10):
@@ -389,7 +389,7 @@ def evolution():
 
 
 def transfer():
-    contest({"with transfer": {"transfer": True}, "without": {"transfer": False}}, 100)
+    contest({"with transfer": {"transfer": True}, "without": {"dishes": 2}, "one dish": {}}, 100)
 
 
 TABLES = {

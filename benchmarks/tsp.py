@@ -1,12 +1,12 @@
 """Tours beside GA-EAX and LKH: python benchmarks/tsp.py [PART] [RUNS].
 
 optima (the default)   whole processes on TSPLIB instances, beside RUNS runs of GA-EAX (`jikken`)
+lkh                    symmetric instances in Python, beside RUNS runs of elkai (LKH)
 fresh                  generated instances, beside GA-EAX and beside local search alone
 hard                   RUNS default runs on the clustered and the degenerate instances
 one_way                the asymmetric instances, beside RUNS runs of elkai (LKH)
 anytime                rl11849 after 1.5 to 60 CPU seconds, for RUNS seeds
 large                  100,000 random cities for RUNS CPU seconds, with and without regions
-workers                wall time on one worker and on two
 transfer               four dishes with and without path transfer, at equal evaluations
 """
 
@@ -105,17 +105,31 @@ def hard(runs=10):
         row(name, hits(found, optimum), f"{max(found) / optimum - 1:.3%}", seconds)
 
 
-def one_way(runs=1):
+def beside_lkh(cases, runs):
+    """LKH gets coordinates where elkai measures them as TSPLIB does, and else the matrix."""
     import elkai
 
     header("instance", "optimal", "CPU s", "LKH excess", "LKH CPU s", "time ratio")
-    road = DATA.parent / "cases" / "tsp" / "road120_asymmetric.csv", 120, 6325
-    for path, _, optimum in [*(x for x in instances(HARD).values() if ".atsp" in x[0].name), road]:
-        problem = elkai.DistanceMatrix(cities_of(path).values.astype(int).tolist())
+    for path, count, optimum in cases:
+        cities = cities_of(path)
+        if cities.metric == "EUC_2D":
+            problem = elkai.Coordinates2D(dict(enumerate(cities.values.tolist())))
+        else:
+            matrix = cities.distances(*np.indices((count, count)).reshape(2, -1))
+            problem = elkai.DistanceMatrix(matrix.reshape(count, -1).astype(int).tolist())
         tour, cpu = timed(problem.solve_tsp, runs=runs)
         found, seconds = ours(path)
         excess = length(path, tour[:-1]) - optimum
         row(path.name, hits(found, optimum), seconds, excess, cpu, round(seconds / cpu, 2))
+
+
+def lkh(runs=1):
+    names = "berlin52", "kroA100", "si175", "pcb442", "att532", "rat783", "pr1002", "pr2392"
+    beside_lkh([instances()[name] for name in names], runs)
+
+
+def one_way(runs=1):
+    beside_lkh([case for case in instances(HARD).values() if ".atsp" in case[0].name], runs)
 
 
 def anytime(runs=1):
@@ -124,20 +138,6 @@ def anytime(runs=1):
     header("seed", *(f"{mark} s" for mark in marks))
     for seed in range(1, runs + 1):
         row(seed, *(f"{x / optimum - 1:.3%}" for x in at_cpu_seconds(path, marks, seed=seed)))
-
-
-def workers(runs=2):
-    header("instance", "one worker, wall s", "two workers, wall s", "ratio", "same tour")
-    for path, options in (
-        (instances()["pr2392"][0], {}), (instances(HARD)["rl11849"][0], {"population": 60})
-    ):  # fmt: skip
-        seconds, tours = {1: [], 2: []}, set()
-        for count in [1, 2] * runs:
-            found = solve(path, seed=1, workers=count, **options)
-            seconds[count].append(found.seconds)
-            tours.add(found.tour.tobytes())
-        one, two = min(seconds[1]), min(seconds[2])
-        row(path.name, one, two, round(one / two, 2), len(tours) == 1)
 
 
 def fresh(runs=4):
@@ -195,7 +195,7 @@ def transfer(runs=20):
 if __name__ == "__main__":
     parts = {
         part.__name__: part
-        for part in (optima, fresh, hard, one_way, anytime, large, workers, transfer)
+        for part in (optima, lkh, fresh, hard, one_way, anytime, large, transfer)
     }
     name, *numbers = sys.argv[1:] or ["optima"]
     warm_up()

@@ -47,7 +47,19 @@ THOROUGH_BASES = 250_000
 
 @front_door(MotifOptions)
 def discover(options: MotifOptions) -> MotifResult:
-    """Find the motifs that are enriched in some sequences."""
+    """Find the motifs that are enriched in some sequences.
+
+    Returns
+    -------
+    MotifResult
+        The significant `motifs`, best first, and their `sites`.
+
+    Examples
+    --------
+    >>> result = pilus.motif.discover("peaks.fa", "control.fa", known="known.meme", seed=1)
+    >>> [motif.known.split()[0] for motif in result.motifs]
+    ['AP-1', 'Gal4']
+    """
     with on_threads(options.workers):
         return _discover(options)
 

@@ -6,6 +6,7 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.collections import PathCollection
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
@@ -77,7 +78,15 @@ def enrichment_page(record: dict[str, Any], data: dict[str, Any]) -> str:
 
 
 def logo(probabilities: Floats, letters: str = "ACGT") -> Figure:
-    """A sequence logo: each column is as tall as its information, shared out by probability."""
+    """A small figure of a sequence logo."""
+    inches = 0.3 + min(0.14 * len(probabilities), 3.6)
+    figure = Figure(figsize=(inches, 1.0))
+    draw_logo(figure.add_axes((0.25 / inches, 0.2, 1 - 0.3 / inches, 0.74)), probabilities, letters)
+    return figure
+
+
+def draw_logo(axes: Axes, probabilities: Floats, letters: str = "ACGT") -> None:
+    """Draw each column as tall as its information, shared out by probability."""
     width = len(probabilities)
     bits = 2 + (probabilities * np.log2(np.maximum(probabilities, 1e-9))).sum(axis=1)
     shapes, colours = [], []
@@ -89,14 +98,10 @@ def logo(probabilities: Floats, letters: str = "ACGT") -> Figure:
             )
             shapes.append(_glyph(letters[base]).transformed(place))
             colours.append(COLOURS[base])
-    inches = 0.3 + min(0.14 * width, 3.6)
-    figure = Figure(figsize=(inches, 1.0))
-    axes = figure.add_axes((0.25 / inches, 0.2, 1 - 0.3 / inches, 0.74))
     axes.add_collection(PathCollection(shapes, facecolors=colours, linewidths=0))
     ticks = range(1, width + 1, 5 if width <= 40 else 20)
     axes.set(xlim=(0.5, width + 0.5), ylim=(0, 2), xticks=ticks, yticks=(0, 1, 2))
     axes.tick_params(labelsize=7, length=2)
-    return figure
 
 
 def _measures(motif: dict[str, Any]) -> list[str]:

@@ -56,7 +56,7 @@ class MotifOptions(Reading, RunOptions):
         tests nothing and lets composition count, which suits a classifier. "tutorial" evolves
         one string by the tutorial's own score.
     alpha
-        The greatest chance of reporting any motif where there is none.
+        The significance level: the greatest chance of reporting any motif where there is none.
     max_width
         The widest motif.
     strands

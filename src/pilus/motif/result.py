@@ -35,20 +35,21 @@ POSITION_BINS = 25
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Motif:
-    """One motif.
+    """A motif that `discover` found.
 
     Attributes
     ----------
     name, consensus
-        What the files call it, and its IUPAC letters.
+        Its name in the files, and its consensus in IUPAC letters.
     probabilities
-        (width, 4), for A, C, G and T.
+        The matrix, with a row for each position and columns for A, C, G and T.
     sites
-        The test sequences that hold it. Each gave its best site to the matrix.
+        The number of test sequences that hold it. Each gave its best site to the matrix.
     test_share, control_share
-        The shares of sequences that hold it, once the motifs found earlier are erased.
+        The shares of sequences that hold it, once the motifs found earlier are erased. That of the
+        control is scaled to sequences with as many searchable bases as the test set's.
     log10_p
-        Of the p-value, corrected for the search; None if the method tests nothing.
+        The logarithm of the p-value, corrected for the search; None if the method tests nothing.
     known, correlation, known_e_value
         The known motif that is most like it, Pearson's r with that, and how many of the known
         motifs would be as like it by chance. None if none is like it.
@@ -77,29 +78,35 @@ class Motif:
 
     @property
     def width(self) -> int:
+        """The number of columns."""
         return len(self.probabilities)
 
     @property
     def p_value(self) -> float | None:
-        """It is 0.0 below about 1e-323, where `log10_p` still tells."""
+        """The corrected p-value. It is 0.0 below about 1e-323, where `log10_p` still tells."""
         return None if self.log10_p is None else 10**self.log10_p
 
     @property
     def strands(self) -> str:
+        """Either "both" or "one"."""
         return "both" if self.both_strands else "one"
 
     @property
     def threshold_bits(self) -> float:
+        """The least score of a site, in bits."""
         return self.threshold / BIT
 
     @property
     def matrix(self) -> Matrix:
+        """The motif as the files hold it."""
         return Matrix(self.name, self.consensus, self.probabilities, max(self.sites, 1))
 
     def record(self) -> Record:
+        """What result.json holds of the motif."""
         return {name: getattr(self, name) for name in (*TABLE, "probabilities")}
 
     def line(self) -> str:
+        """The motif as it is printed."""
         line = f"{self.name}  {self.consensus}  in {self.test_share:.1%} of test, "
         line += f"{self.control_share:.1%} of control"
         line += "" if self.log10_p is None else f"  p = {power_text(self.log10_p)}"
@@ -121,13 +128,13 @@ class MotifResult(Result):
     motifs, rejected
         Those that passed the test, best first; and the near misses, which did not.
     used
-        The test sequences that are neither empty nor near copies of another.
+        The number of test sequences that are neither empty nor near copies of another.
     background
         The test set's shares of A, C, G and T.
     repeats
         The simple repeats, and the shares of the test set's bases that were masked.
     notes
-        Word of peaks that were left out or clipped, and of a control drawn from the genome.
+        Messages about peaks that were left out or clipped, and about a drawn control.
     """
 
     tool: ClassVar[str] = "motif"

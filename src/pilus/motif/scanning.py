@@ -32,9 +32,10 @@ def scan(options: ScanOptions) -> pd.DataFrame:
 
     Returns
     -------
-    A row for each site, with the background in ``attrs``. `start` and `end` are within the
-    sequence, from 0 and without `end`; `score` is in bits; `match` is read along the motif. The
-    `chromosome` and the `genome_` columns are empty unless the sequence's own place is known.
+    pandas.DataFrame
+        A row for each site, with the background in ``attrs``. `start` and `end` are positions in
+        the sequence, counted from 0 and excluding the end. `score` is in bits, and `match` is read
+        along the motif. The genomic columns are empty unless the sequence's own place is known.
     """
     scanner = scanner_of(options)
     for message in *scanner.records.notes, *scanner.warnings():

@@ -47,7 +47,7 @@ class TourOptions(TableOptions, RunOptions):
     end
         The city at which it ends. The same city as the start gives a closed tour from there.
     open_path
-        An open path with both ends free.
+        Find an open path that may start and end anywhere.
     fixed_edges
         Pairs of cities, named as the start is, that the route must join. With one-way distances
         it goes from the first of a pair to the second.
@@ -56,13 +56,13 @@ class TourOptions(TableOptions, RunOptions):
     algorithm
         "eax", or "plain" for a GA with order crossover and swaps.
     population
-        The members of each dish. By default eax runs several populations, of growing size.
+        The members of each dish. By default "eax" runs several populations of growing size.
     offspring
         The children of each pair; for "plain", of a generation.
     dishes
-        Separate populations, which workers run side by side.
+        The number of separate populations.
     transfer
-        Move paths between the dishes.
+        Whether the dishes pass paths of their best tours to each other.
     """
 
     data: Any = field(metadata=flag(Path, stored=False))

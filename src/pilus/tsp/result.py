@@ -54,7 +54,7 @@ def _as_written(cell: str) -> str | float:
 @documented
 @dataclass(kw_only=True, eq=False, repr=False)
 class TourResult(Result):
-    """The outcome of `solve`. `best` is also `tour`, and `fitness` is also `length`.
+    """The route that `solve` found. `best` is also `tour`, and `fitness` is also `length`.
 
     Attributes
     ----------
@@ -78,7 +78,7 @@ class TourResult(Result):
 
     @property
     def length(self) -> float:
-        """An integer for TSPLIB's metrics and a matrix of integers."""
+        """The length of the route. It is an integer for TSPLIB's metrics and integer matrices."""
         return total(self.legs)
 
     @cached_property

@@ -28,7 +28,19 @@ MAP_SECONDS = 5e-6
 
 @front_door(TourOptions)
 def solve(options: TourOptions) -> TourResult:
-    """Find a shortest closed tour, or open path, through some cities."""
+    """Find a shortest closed tour, or open path, through some cities.
+
+    Returns
+    -------
+    TourResult
+        The order of visit, as indices in `tour` and as names in `stops`, and its `length`.
+
+    Examples
+    --------
+    >>> result = pilus.tsp.solve([[0, 0], [3, 4], [3, 0], [0, 4]], seed=1)
+    >>> result.tour.tolist(), result.length
+    ([0, 2, 1, 3], 14.0)
+    """
     start, end, open_path = options.start, options.end, options.open_path
     cities = cities_of(
         options.data, options.metric, options.columns, options.names, options, options.annotation
@@ -70,7 +82,7 @@ def length(
     annotation: str | None = None,
     open_path: bool = False,
 ) -> float:
-    """The length of a tour, given as indices from 0 or a TSPLIB tour file.
+    """Measure a tour, given as indices from 0 or as a TSPLIB tour file.
 
     Parameters
     ----------
@@ -80,6 +92,11 @@ def length(
         The cities in the order of visit.
     open_path
         Leave out the leg from the last city back to the first.
+
+    Returns
+    -------
+    float
+        The length; an integer for TSPLIB's metrics and for a matrix of integers.
     """
     cities = cities_of(data, metric, columns, annotation=annotation)
     return total(legs_of(cities, _tour(tour, len(cities)), not open_path))

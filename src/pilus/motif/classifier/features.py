@@ -41,6 +41,7 @@ class MotifFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     motifs: int  # annotated here, so that it may be given by position
 
     def fit(self, X: Any, y: Any = None) -> Self:
+        """Find the motifs of the sequences `X`, whose classes are `y`."""
         check_option("features", self.features, FEATURES)
         sequences = _column(X)
         sets: list[tuple[Array, Array | None]] = [(sequences, None)]
@@ -64,6 +65,7 @@ class MotifFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def transform(self, X: Any) -> Floats:
+        """Give a row for each sequence of `X`, and a column for each motif."""
         check_is_fitted(self)
         bases = Reader(mask_lowercase=self.mask_lowercase)(_column(X)).bases
         table = np.zeros((len(bases), max(len(self.motifs_), 1)))
@@ -81,6 +83,7 @@ class MotifFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return table
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """Name each column by its motif's number and consensus, or by its dinucleotide."""
         check_is_fitted(self)
         names = [f"{n}_{motif.consensus}" for n, motif in enumerate(self.motifs_, 1)]
         pairs = [a + b for a in BASES for b in BASES] if self.composition else []

@@ -30,9 +30,14 @@ def motif_svm(features: MotifFeatures) -> Pipeline:
 
 @front_door(ValidationOptions)
 def cross_validate(options: ValidationOptions) -> pd.DataFrame:
-    """The ROC AUC in each fold of a linear SVM on motifs.
+    """Measure how well a linear SVM on motifs tells two sets of sequences apart.
 
     Near copies within a set are left out, since they would leak from fold to fold.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each `fold`, with its ROC `auc`.
     """
     import pandas as pd
 

@@ -30,7 +30,7 @@ PRINTED, DRAWN = 15, 30
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class EnrichedMotif:
-    """A known motif, and its test.
+    """A known motif, with the result of its test by `enrich`.
 
     Attributes
     ----------
@@ -39,7 +39,7 @@ class EnrichedMotif:
     group
         The id of the most significant motif that is much like it, which may be its own.
     log10_p, log10_q, central_log10_p
-        Of its p-value, its q-value, and the p-value of its sites' lying near the middle.
+        The logarithms of `p_value`, `q_value` and `central_p_value`.
     test_share, control_share, threshold_bits
         The shares of sequences that hold it, at the threshold that sets them furthest apart.
     probabilities, positions
@@ -60,14 +60,17 @@ class EnrichedMotif:
 
     @property
     def p_value(self) -> float:
+        """The p-value of the enrichment."""
         return 10**self.log10_p
 
     @property
     def q_value(self) -> float:
+        """The p-value with Benjamini and Hochberg's correction."""
         return 10**self.log10_q
 
     @property
     def central_p_value(self) -> float:
+        """The p-value of an excess of sites near the middle of the sequences."""
         return 10**self.central_log10_p
 
     @property
@@ -76,6 +79,7 @@ class EnrichedMotif:
         return self.test_share / self.control_share if self.control_share else math.nan
 
     def record(self) -> Record:
+        """The motif's row of enrichment.tsv."""
         return {name: getattr(self, name) for name in TABLE}
 
 
@@ -91,11 +95,11 @@ class Enrichment:
     alpha
         The greatest q-value of one that is enriched.
     tests, controls
-        The sequences that were compared. With no controls, shuffles stood in.
+        The numbers of sequences compared. With no controls, shuffles stood in.
     rna
         Whether the test set is RNA.
     notes
-        Word of sequences that were left out or cropped, and of a control drawn from the genome.
+        Messages about sequences that were left out or cropped, and about a drawn control.
     inputs
         The hashes of the files that a command read.
     """

@@ -35,7 +35,18 @@ UNLIKE_LENGTHS = 1.15
 
 @front_door(EnrichOptions)
 def enrich(options: EnrichOptions) -> Enrichment:
-    """Tell which known motifs are enriched in some sequences."""
+    """Tell which known motifs are enriched in some sequences.
+
+    Returns
+    -------
+    Enrichment
+        Every motif with its test, most significant first. Its `table` is a DataFrame.
+
+    Examples
+    --------
+    >>> pilus.motif.enrich("known.meme", "peaks.fa", "control.fa").table["id"].tolist()
+    ['AP-1', 'Gal4']
+    """
     matrices = matrices_of(options.motifs)
     if not matrices:
         raise InputError("there is no motif to test; name a file that holds some")
