@@ -182,7 +182,8 @@ def test_regions_are_evolved_and_spliced_back(monkeypatch, tmp_path):
 
 def test_one_population_on_several_workers_gives_the_same_tours():
     one, three = (
-        solve(points_of(2600), population=40, seed=1, workers=workers) for workers in (1, 3)
+        solve(points_of(2600), population=100, max_generations=9, seed=1, workers=workers)
+        for workers in (1, 3)
     )
     assert (one.state.dishes[0].members.genes[0] == three.state.dishes[0].members.genes[0]).all()
 

@@ -32,7 +32,7 @@ SEEDING_WAVE = 128
 KICK_STRETCH = 100
 WAVE_CELLS = 6_000_000
 WAVE_RINGS = 128
-RING, RING_ROUNDS = 8, 5
+RING, RING_ROUNDS, MANY_RINGS = 8, 5, 12
 GIFT_SHARE = 16
 CITIES_PER_ROUND = 2500
 PATIENCE, PLATEAU_PATIENCE = 10, 50
@@ -130,7 +130,8 @@ class EdgeAssembly:
 
     Members mate in small random rings, which share nothing and so run on any number of `workers`.
     A child mends only a few edges, so a generation has one round for each CITIES_PER_ROUND cities.
-    A ring stays together for up to RING_ROUNDS of them, with other mates in each.
+    If there are MANY_RINGS, each stays together for up to RING_ROUNDS rounds, with other mates in
+    each, so that workers meet less often.
 
     Children take single AB-cycles until the best has stood still for PATIENCE generations, and
     blocks after that. When it stands still again, the dish is settled. The champion takes edges
@@ -147,8 +148,9 @@ class EdgeAssembly:
             return None
         stage = dish.memory.setdefault("stage", dict(FIRST_STAGE))
         count = min(len(members), RING * WAVE_RINGS, max(WAVE_CELLS // space.size, 8 * RING))
-        waves, rounds = math.ceil(len(members) / count), math.ceil(space.size / CITIES_PER_ROUND)
-        waves, rounds = waves * math.ceil(rounds / RING_ROUNDS), _even_share(rounds, RING_ROUNDS)
+        rounds = math.ceil(space.size / CITIES_PER_ROUND)
+        draws = math.ceil(rounds / RING_ROUNDS) if count >= MANY_RINGS * RING else rounds
+        waves, rounds = draws * math.ceil(len(members) / count), math.ceil(rounds / draws)
         rings = _rings(dish.task_stream(0), len(members), count, rounds, stage["blocks"])
         pairs, streams, bounds = rings
         if dish.allowance < len(pairs) * self.offspring:
@@ -177,10 +179,6 @@ class EdgeAssembly:
             return Work(sum(made), finished=not stage["wave"])
 
         return Tasks("pairs", cross, _parts(bounds.tolist(), self.workers), close, brief=True)
-
-
-def _even_share(total: int, most: int) -> int:
-    return math.ceil(total / math.ceil(total / most))
 
 
 def _parts(bounds: list[int], workers: int) -> list[slice]:
