@@ -165,3 +165,18 @@ def test_a_matrix_with_gaps_may_have_other_columns(read, gap):
 def test_a_word_in_such_a_matrix_is_named(read):
     with pytest.raises(InputError, match="row 3, column 'A': 'far' is not a number"):
         read("name,A,B,C,demand\nA,0,2,,5\nB,far,0,3,6\nC,,3,0,7\n")
+
+
+def test_dates_are_no_names_and_a_code_finds_its_city(read):
+    cities = read("opened,street,code,kind,x,y\n7/1/62,Elm,E1,a,1,2\n8/1/64,Oak,O2,a,4,6\n")
+    assert cities.names == ["Elm", "Oak"]
+    assert cities.find("start", "O2") == 1
+    with pytest.raises(InputError, match="no city is named 'a'"):
+        cities.find("start", "a")
+
+
+def test_a_matrix_among_other_columns_names_a_city_that_heads_none(read):
+    text = "name,A,B,C,D,load\na,0,1,2,3,5\nb,1,0,4,5,6\nc,2,4,0,6,7\n{},3,5,6,0,8\n"
+    assert read(text.format("d")).values[3].tolist() == [3, 5, 6, 0]
+    with pytest.raises(InputError, match="row 5, column 'name': 'E' heads no column"):
+        read(text.format("E"))

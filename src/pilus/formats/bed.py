@@ -10,6 +10,8 @@ from pilus.errors import InputError
 _POSITION = r"\d{1,15}"
 _ROW = re.compile(rf"^[ \t]*\S+[ \t]+{_POSITION}[ \t]+{_POSITION}(?!\S)", re.MULTILINE)
 _NAME = re.compile(r"(?:.*::)?(.+):(\d[\d,]{0,18})-(\d[\d,]{0,18})(?:\(([-+.]?)\)|:([-+.])|(/rc))?")
+_JOINED_NAME = re.compile(r"[^_:]+_([^:]+)_(\d{1,18})_(\d{1,18})_([-+.])")
+"""As Galaxy and RSAT name a sequence: assembly, chromosome, start, end and strand."""
 
 
 class Interval(NamedTuple):
@@ -88,6 +90,8 @@ def interval_in(name: str, length: int) -> Interval | None:
 
     The span may be counted as bedtools does, from 0, or as samtools does, from 1 and inclusive.
     """
+    if joined := _JOINED_NAME.fullmatch(name):
+        name = "{}:{}-{}({})".format(*joined.groups())
     if not (found := _NAME.fullmatch(name)):
         return None
     start, end = (int(number.replace(",", "")) for number in found.group(2, 3))

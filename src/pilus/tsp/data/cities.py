@@ -61,7 +61,7 @@ class Cities:
         return distances(metric_of(self.metric, self.values), ones, others)
 
     def find(self, role: str, city: int | str) -> int:
-        """A city's index, given that or its name."""
+        """A city's index, given that, its name, or its code in another column."""
         if isinstance(city, Integral) and not isinstance(city, bool):
             if not 0 <= int(city) < len(self):
                 raise InputError(f"{role} must be from 0 to {len(self) - 1}, not {city}")
@@ -70,6 +70,9 @@ class Cities:
         found = [i for i, name in enumerate(self.names) if name == wanted] or [
             i for i, name in enumerate(self.names) if name.casefold() == wanted.casefold()
         ]
+        if not found and any(map(str.isalpha, wanted)):  # such as an airport's code
+            codes = (cells for cells in self.extras.values() if len(set(cells)) == len(cells))
+            found = sorted({cells.index(wanted) for cells in codes if wanted in cells})
         if len(found) > 1:
             raise InputError(f"{role}: {len(found)} cities are named {city!r}; rename one")
         if not found:

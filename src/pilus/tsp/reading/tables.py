@@ -26,7 +26,7 @@ def from_table(
 ) -> Cities:
     """Read a table of points, or a matrix among other columns."""
     if columns is None and metric in (None, "matrix") and (labels := _row_labels(table)):
-        places = [table.names.index(label) for label in labels]
+        places = [table.find(label) for label in labels]
         values = _values(table, places, "matrix")
         cities = checked(values, "matrix", lambda row, column: table.where(row, places[column]))
         others = sorted(set(range(len(table.names))) - set(places))
@@ -51,6 +51,7 @@ def from_table(
     cities = replace(cities, extras=_extras(table, others))
     texts = dict(zip(others, cities.extras.values(), strict=True))
     words = [place for place in others if table.number_share(place) < 1]
+    words.sort(key=lambda place: not any(map(str.isalpha, "".join(texts[place][:100]))))  # dates
     named = [place for pattern in _NAMES[:2] for place in _headed(table, pattern, others)]
     named = [table.find(names)] if names else named + words + _headed(table, _NAMES[2], others)
     if named:
@@ -121,11 +122,20 @@ def _refuse_summary(table: Table, labels: list[str], values: Floats) -> None:
 def _row_labels(table: Table) -> list[str]:
     """The cells of a column that names other columns, each once, as that of a matrix does."""
     if table.headed and 1 < len(table) < len(table.names):
+        headings = {name.casefold() for name in table.names}
         wordy = sorted(range(len(table.names)), key=table.number_share)
         for place in dict.fromkeys([0, *wordy[: min(len(table.names) - len(table), 20) + 2]]):
             labels = table.text(place)
-            if len(set(labels) & set(table.names)) == len(labels):
+            lacking = [row for row, label in enumerate(labels) if label.casefold() not in headings]
+            if len(set(labels)) < len(labels) or len(labels) - len(lacking) < 2:
+                continue
+            if not lacking:
                 return labels
+            if len(labels) > 3 * len(lacking):
+                raise InputError(
+                    f"{table.where(lacking[0], place)}: {labels[lacking[0]]!r} heads no column of "
+                    "the matrix; spell each city alike along the top and the side"
+                )
     return []
 
 
