@@ -101,6 +101,8 @@ def warm_up() -> None:
         coding = refine(genes, codon=True, method="progressive", progress=False)
     refine(coding.best, add={"new": genes["seq1"][9:]}, progress=False)
     refine(genes, method="progressive", max_time=1e-9, progress=False)
+    too_long_for_full_tables = unaligned(simulate(3, 4500, branch=0.05))
+    refine(too_long_for_full_tables, method="memetic", max_generations=0, seed=1, progress=False)
     extended(np.zeros(1, np.int64), 1)
     refine(unaligned(rows), max_time=1e-9, seed=1, progress=False)
     refine(rows, objective="sum-of-pairs", alphabet="rna", seed=1, dishes=2, progress=False)

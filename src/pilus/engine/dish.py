@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -204,7 +205,7 @@ class Dish:
                 self.failures -= spared
         key = self.best.violation, self.best.score
         failures, better = _commit(
-            values, rows, fitness.signs, key, batch.scores, batch.violation, batch.changed
+            values, rows, _as_array(fitness.signs), key, batch.scores, batch.violation, batch.changed
         )
         self.failures += failures
         self.evaluations += len(rows)
@@ -236,9 +237,12 @@ class Dish:
         return values
 
 
+_as_array = cache(np.array)  # for a tuple, a kernel is compiled again at each length
+
+
 @kernel(allocates=False)
 def _commit(
-    values: Floats, rows: Ints, signs: tuple[float, ...], key: tuple[float, float],
+    values: Floats, rows: Ints, signs: Floats, key: tuple[float, float],
     scores: Floats, violation: Floats, changed: Flags,
 ) -> tuple[int, bool]:  # fmt: skip
     """Store values as scores. Gives the failures, and whether any row is better than the key."""
