@@ -205,7 +205,13 @@ class Dish:
                 self.failures -= spared
         key = self.best.violation, self.best.score
         failures, better = _commit(
-            values, rows, _as_array(fitness.signs), key, batch.scores, batch.violation, batch.changed
+            values,
+            rows,
+            _as_array(fitness.signs),
+            key,
+            batch.scores,
+            batch.violation,
+            batch.changed,
         )
         self.failures += failures
         self.evaluations += len(rows)
