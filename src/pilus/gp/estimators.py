@@ -62,6 +62,7 @@ class _Symbolic(BaseEstimator):  # type: ignore[misc]
         return self.model_.sympy()
 
     def latex(self) -> Any:
+        """The formula in LaTeX; a list, by class, for more than two classes."""
         check_is_fitted(self)
         return self.model_.latex()
 
@@ -85,10 +86,22 @@ class SymbolicRegressor(RegressorMixin, _Symbolic):  # type: ignore[misc]
     """
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Find the formula.
+
+        Parameters
+        ----------
+        X
+            The inputs, as an array or a data frame. A frame may hold text, dates and gaps.
+        y
+            The target, or a column for each of several targets.
+        sample_weight
+            The weight of each row, such as 1/variance.
+        """
         x, y = self._checked(X, y, y_numeric=True, multi_output=True)
         return self._fit(x, y, "regression", sample_weight, None)
 
     def predict(self, X: Any) -> Floats:
+        """The formula's value on each row; NaN outside its domain."""
         outputs = self._outputs(X)
         return np.asarray(outputs.T if len(outputs) > 1 else outputs[0])
 
@@ -104,18 +117,32 @@ class SymbolicClassifier(ClassifierMixin, _Symbolic):  # type: ignore[misc]
     """Formulas for the logits of classes. Its attributes are those of `SymbolicRegressor`."""
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Find the formula.
+
+        Parameters
+        ----------
+        X
+            The inputs, as an array or a data frame. A frame may hold text, dates and gaps.
+        y
+            Each row's class.
+        sample_weight
+            The weight of each row.
+        """
         x, y = self._checked(X, y)
         check_classification_targets(y)
         self.classes_ = np.unique(y)
         return self._fit(x, y, "classification", sample_weight, self.class_weight)
 
     def decision_function(self, X: Any) -> Floats:
+        """The log odds of the second class, or of each class against the first."""
         outputs = self._outputs(X)
         return np.asarray(outputs[0] if len(outputs) == 1 else outputs.T)
 
     def predict_proba(self, X: Any) -> Floats:
+        """Each class's probability, as (rows, classes)."""
         return chances(self._outputs(X))
 
     def predict(self, X: Any) -> Array:
+        """Each row's likeliest class."""
         outputs = self._outputs(X)
         return labelled(self.classes_, outputs)

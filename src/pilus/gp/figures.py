@@ -10,6 +10,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 from matplotlib.mathtext import MathTextParser
+from matplotlib.ticker import LogFormatter
 
 from pilus.gp.formula.model import restored
 from pilus.report.fonts import is_simple
@@ -86,7 +87,9 @@ def _predictions(record: dict[str, Any], data: dict[str, Any]) -> list[Section]:
             xlabel="predicted",
             ylabel="(actual - predicted) / predicted" if relative else "actual - predicted",
         )
-        axes.set_xscale("log" if relative and (predicted > 0).all() else "linear")
+        if relative and (predicted > 0).all():
+            axes.set_xscale("log")
+            axes.xaxis.set(major_formatter=LogFormatter(), minor_formatter=LogFormatter())
         text += " A pattern here is something that the formula misses."
         sections.append(Section("Residuals", text, figure=figure))
     if len(front := record["front"]) > 1:

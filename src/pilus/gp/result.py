@@ -133,22 +133,27 @@ class GPResult(Result):
 
     @property
     def model(self) -> Model:
+        """The chosen model."""
         return self.best
 
     @property
     def candidates(self) -> list[Candidate]:
+        """The front: the best model of each size, with its training scores."""
         return self.fits[0].candidates
 
     @property
     def scores(self) -> dict[str, dict[str, float]]:
+        """The chosen model's scores, under "training" and "held_out"."""
         return self.fits[0].scores
 
     @property
     def constants(self) -> list[Constant]:
+        """The formula's fitted numbers, with their standard errors."""
         return self.fits[0].constants
 
     @property
     def points(self) -> tuple[Floats, Floats]:
+        """The targets and the model's outputs on up to 1,000 rows, held-out ones if any."""
         return self.fits[0].points
 
     @cached_property
@@ -157,6 +162,7 @@ class GPResult(Result):
         return snapshots(self.search, self.state.dishes[:: len(self.fits)], self.generations)
 
     def predict(self, data: Any) -> Array:
+        """The chosen model's prediction for each row of a table, data frame or array."""
         return self.best.predict(data)
 
     def details(self) -> Record:

@@ -117,6 +117,7 @@ class Formula:
         return to_sympy(self)
 
     def latex(self) -> str:
+        """In LaTeX."""
         from pilus.gp.formula.symbolic import to_latex
 
         return to_latex(self)

@@ -66,6 +66,7 @@ class Model:
 
     @property
     def names(self) -> tuple[str, ...]:
+        """The names of its inputs."""
         return self.formulas[0].names
 
     @property
@@ -75,13 +76,15 @@ class Model:
 
     @property
     def formula(self) -> Any:
-        """As text; a list where there are several. So too `sympy` and `latex`."""
+        """The formula as text; a list where there are several."""
         return self._each(str)
 
     def sympy(self) -> Any:
+        """The formula as a SymPy expression; a list where there are several."""
         return self._each(Formula.sympy)
 
     def latex(self) -> Any:
+        """The formula in LaTeX; a list where there are several."""
         return self._each(Formula.latex)
 
     def outputs(self, data: Any) -> Floats:
@@ -126,6 +129,7 @@ class Model:
         return chances(self.outputs(data))
 
     def save(self, path: str | os.PathLike[str]) -> None:
+        """Write it as a JSON file, which `load_model` reads."""
         record = {"format": MODEL_FORMAT, "version": __version__, "target": self.target}
         more: dict[str, Any] = {
             "inputs": self.names,
