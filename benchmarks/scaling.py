@@ -44,6 +44,16 @@ def motif(folder):
     return ["motif", folder / "test.fa", "--control", folder / "control.fa"]
 
 
+def gp_table(folder):
+    """It follows no short law, so the search for sums runs to its end."""
+    rng = np.random.default_rng(1)
+    x = rng.normal(size=(50_000, 12))
+    y = np.tanh(x @ rng.normal(size=(12, 8)) / 3) @ rng.normal(size=8) + rng.normal(0, 0.1, len(x))
+    names = ",".join("abcdefghijkly")
+    np.savetxt(folder / "table.csv", np.c_[x, y], "%.5g", ",", header=names, comments="")
+    return ["gp", "fit", folder / "table.csv", "--target", "y"]
+
+
 def gp(folder):
     rng = np.random.default_rng(1)
     x = rng.random((20_000, 10))
@@ -110,7 +120,7 @@ def tsp(folder):
     return ["tsp", folder / "points.csv"]
 
 
-INPUTS = {make.__name__: make for make in (motif, gp, phylo, align, tsp)}
+INPUTS = {make.__name__: make for make in (motif, gp, gp_table, phylo, align, tsp)}
 INPUTS |= {make.__name__: make for make in (phylo_real, phylo_long, phylo_outbreak)}
 INPUTS |= {make.__name__: make for make in (align_most, align_search, align_long)}
 
