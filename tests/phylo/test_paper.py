@@ -252,3 +252,18 @@ def test_a_drawing_is_well_formed_and_names_every_tip():
     for draw, labels in (phylogram, ["97.5"]), (star, []):
         texts = [node.text for node in ElementTree.fromstring(draw(tree).svg)[2:-1]]
         assert sorted(texts) == sorted(["a<b&", "日本", "c", "d", *labels])
+
+
+@pytest.mark.filterwarnings("ignore:.*excludes 4")
+def test_morphology_is_refused_with_a_remedy_that_works(tmp_path):
+    path, matrix = tmp_path / "mixed.nex", "\n".join(f"{k} 01{{01}}2{v}" for k, v in ROWS.items())
+    text = (
+        f"#NEXUS\nbegin data; dimensions ntax={len(ROWS)} nchar=604;\n"
+        f"format datatype=mixed(standard:1-4,dna:5-604); matrix\n{matrix}\n; end;\n"
+        "begin sets; charset bones = 1-4; charset gene = 5-604; end;\n"
+    )
+    path.write_text(text)
+    with pytest.raises(InputError, match="type standard") as refusal:
+        infer(path)
+    path.write_text(text + str(refusal.value).partition("end the file with: ")[2])
+    assert infer(path, **QUICK).fitness == infer(ROWS, **QUICK).fitness

@@ -138,6 +138,13 @@ def _nexus_sets(text: str, source: str, width: int) -> Sets:
             excluded[_columns(body.partition("/")[0], charsets, width, what)] = word == "exclude"
         elif word == "format":
             types = _types(body, source, width) or types
+    for other in types:
+        if not (other.alphabet or excluded[other.columns].all()):
+            raise InputError(
+                f"{source} has data of the type {other.name}, and only DNA and protein are read; "
+                "to leave it out, end the file with: begin assumptions; exset * other = "
+                f"{ranges_text(other.columns)[:80]}; end;"
+            )
     partitions = schemes.get(chosen) or next(iter(schemes.values()), list(charsets.values()))
     return Sets(partitions, np.flatnonzero(excluded), types)
 
@@ -147,13 +154,9 @@ def _types(body: str, source: str, width: int) -> list[Charset]:
     if not found or not (found[2] or found[1] in _ALPHABETS):
         return []
     entries = re.findall(r"([a-z]+)\s*:([^a-z]*)", found[2] or f"{found[1]}:1-.")
-    if unknown := [kind for kind, _ in entries if kind not in _ALPHABETS]:
-        raise InputError(
-            f"{source} has data of the type {unknown[0]}; only DNA and protein are read"
-        )
     what = f"{source}: the datatype"
     return [
-        Charset(kind, _columns(ranges, {}, width, what), alphabet=_ALPHABETS[kind])
+        Charset(kind, _columns(ranges, {}, width, what), alphabet=_ALPHABETS.get(kind, ""))
         for kind, ranges in entries
     ]
 
