@@ -209,6 +209,15 @@ def test_a_donors_curvature_saves_evaluations_beyond_its_answer():
     assert 1.4 * fit().table["evaluations"][1:].sum() < sum(from_answer)
 
 
+def test_a_search_that_is_cut_off_by_its_horizon_is_carried_on():
+    def bumpy(x, centre):  # runs end early and restart, until the 400 evaluations are used
+        return ((x - centre) ** 2 - np.cos(6 * (x - centre))).sum()
+
+    results = pilus.minimize_many(bumpy, SPACE, args=CENTRES[:4], max_evaluations=700, seed=1)
+    for result in results:  # no run is spent on the few evaluations that gifts took
+        assert np.diff(result.history.groupby("search")["evaluations"].max(), prepend=0).min() > 5
+
+
 def test_cma_es_passes_on_its_covariance():
     counts = fit(algorithm=pilus.CMAES()).table["evaluations"]
     assert counts[1:].median() < 0.6 * counts[0]

@@ -66,6 +66,8 @@ class Receiving:
             return
         table = memory.setdefault("own", {}).get(TABLE)
         own.absorb(memory["own"], dishes, reason)
+        if memory["own"].get("learning"):  # a model's horizon counts the gifts that were tried too
+            memory["own"]["learning"] = max(memory["own"]["learning"], memory["used"])
         if kept and pupil(own):
             memory["own"][TABLE] = table  # the search from a gift kept no scores in it
 
