@@ -3,6 +3,8 @@
 import sys
 from typing import NamedTuple
 
+import common
+
 import numba
 import numpy as np
 
@@ -125,13 +127,24 @@ def solve(family, way, seed):
     return results
 
 
-if __name__ == "__main__":
-    seeds = range(int(sys.argv[1]) if sys.argv[1:] else 10)
-    print("Mean evaluations (problems solved)", *WAYS, sep=" | ")
-    for make in (make for make in FAMILIES if make.__name__ in sys.argv[2:] or not sys.argv[2:]):
+def compare(seeds=10, *names):
+    common.header("mean evaluations (problems solved)", *WAYS)
+    for make in (make for make in FAMILIES if make.__name__ in names or not names):
         cells = []
         for way in WAYS:
-            runs = [r for s in seeds for r in solve(make(np.random.default_rng(s)), way, s)]
+            families = (make(np.random.default_rng(seed)) for seed in range(int(seeds)))
+            runs = [run for seed, one in enumerate(families) for run in solve(one, way, seed)]
             solved = sum(run.stop_reason == "target" for run in runs)
             cells.append(f"{np.mean([run.evaluations for run in runs]):,.0f} ({solved})")
-        print(make.__name__, *cells, sep=" | ", flush=True)
+        common.row(make.__name__, *cells)
+
+
+def size():
+    common.header("ODE fits", "CPU s")
+    solve(odes(np.random.default_rng(0), 3), "many", 0)
+    for count in 100, 1000:
+        common.row(count, common.timed(solve, odes(np.random.default_rng(1), count), "many", 1)[1])
+
+
+if __name__ == "__main__":
+    size() if sys.argv[1:] == ["size"] else compare(*sys.argv[1:])
