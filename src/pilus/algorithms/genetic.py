@@ -26,7 +26,7 @@ from pilus.spaces.vectors import Bits, Real, Vector
 @stored_as("GA")
 @dataclass(frozen=True, kw_only=True)
 class GA:
-    """Select, recombine, mutate, evaluate, survive.
+    """A genetic algorithm, which breeds each generation by selection, crossover and mutation.
 
     Attributes
     ----------

@@ -12,7 +12,9 @@ from pilus.errors import InputError
 
 
 class Outcome:
-    """All that one simulation gives. From a vectorised fitness, each part has a row a genome.
+    """What one call of a fitness may return: a value, with constraints and extra results.
+
+    From a vectorised fitness, each part has one row for each genome.
 
     Parameters
     ----------

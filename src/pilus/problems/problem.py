@@ -26,7 +26,9 @@ def signs_of(direction: str | Sequence[str]) -> tuple[float, ...]:
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """All that `pilus.optimize` and `pilus optimize FILE.py:NAME` need.
+    """A fitness with its space and direction, for `pilus.optimize` and for the command line.
+
+    The command takes it as ``pilus optimize FILE.py:NAME``.
 
     Attributes
     ----------

@@ -42,7 +42,9 @@ class _Custom:
 @stored_as("Mutation")
 @dataclass(frozen=True)
 class Mutation(_Custom):
-    """``function(genome, rng)`` returns the mutant, for each child with probability `rate`.
+    """A mutation by your own function, ``function(genome, rng)``, which returns the mutant.
+
+    Each child is mutated with probability `rate`.
 
     Parameters
     ----------
@@ -62,7 +64,9 @@ class Mutation(_Custom):
 @stored_as("Crossover")
 @dataclass(frozen=True)
 class Crossover(_Custom):
-    """``function(one, other, rng)`` returns one child. A pair, at `rate`, has one each way.
+    """A crossover by your own function, ``function(one, other, rng)``, which returns one child.
+
+    A pair is crossed with probability `rate`, and the function is then called once in each order.
 
     Parameters
     ----------

@@ -80,7 +80,7 @@ class _GeneMutation(_Mutation):
 @stored_as("BitFlip")
 @dataclass(frozen=True)
 class BitFlip(_GeneMutation):
-    """Flip bits, at `gene_rate` a gene or `rate` a chromosome."""
+    """A mutation that flips bits."""
 
     spaces = (Bits,)
     kind = _FLIP
@@ -90,7 +90,7 @@ class BitFlip(_GeneMutation):
 @stored_as("Redraw")
 @dataclass(frozen=True)
 class Redraw(_GeneMutation):
-    """Draw genes anew within their bounds, at `gene_rate` a gene or `rate` a chromosome."""
+    """A mutation that replaces genes by random values within their bounds."""
 
     spaces = VECTORS
     kind = _REDRAW
@@ -148,7 +148,7 @@ class Polynomial(_GeneMutation):
 @stored_as("Swap")
 @dataclass(frozen=True)
 class Swap(_Mutation):
-    """Exchange a position with a random other, at `gene_rate` a position or `rate` a genome."""
+    """A mutation that exchanges two items of a permutation."""
 
     spaces = (Permutation,)
 
@@ -160,7 +160,7 @@ class Swap(_Mutation):
 @stored_as("Inversion")
 @dataclass(frozen=True)
 class Inversion(_Mutation):
-    """Reverse the run from a position to a random other."""
+    """A mutation that reverses the items between two positions of a permutation."""
 
     spaces = (Permutation,)
 

@@ -23,7 +23,7 @@ class Selection(Protocol):
 @stored_as("Tournament")
 @dataclass(frozen=True)
 class Tournament:
-    """The best of `size` drawn with replacement.
+    """Selection in which each parent is the best of a few members that are drawn at random.
 
     Parameters
     ----------
@@ -45,7 +45,9 @@ class Tournament:
 @stored_as("Roulette")
 @dataclass(frozen=True)
 class Roulette:
-    """In proportion to the lead over the worst, so that negative values and minimising work.
+    """Selection with chances in proportion to how much better each member is than the worst.
+
+    That also works for negative values and for minimising.
 
     With `raw`, in proportion to max(fitness, 0) of a maximised fitness, as in PETRI's paper.
     Where no fitness is positive, and so for most minimised ones, the lead is used after all.
