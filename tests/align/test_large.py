@@ -3,8 +3,10 @@
 import json
 from itertools import count as counting
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
+import psutil
 import pytest
 from Bio.Data.CodonTable import unambiguous_dna_by_id
 from Bio.Seq import reverse_complement
@@ -12,7 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from contract import assert_repeatable
-from pilus.align import plan, refine, score
+from pilus.align import plan, refine, refinement, score
 from pilus.align.data import frames
 from pilus.align.examples import simulate, unaligned
 from pilus.align.objectives import consistency
@@ -302,3 +304,12 @@ def test_work_that_threads_share_gives_the_same_alignment(method, monkeypatch):
     shared = refine(rows, method=method, seed=1, max_generations=2, workers=3)
     assert shared.best == whole.best
     assert shared.fitness == pytest.approx(whole.fitness)
+
+
+def test_long_rows_get_fewer_workers_if_memory_is_short(monkeypatch):
+    used = []
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=2**27))
+    monkeypatch.setattr(refinement, "_refine", lambda _, options: used.append(options.workers))
+    for length in 300, 20_000:
+        refine(dict.fromkeys("ab", random_letters(length)), workers=16)
+    assert used == [16, 3]

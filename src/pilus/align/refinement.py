@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from pilus.align.data.family import load
+from pilus.align.data.family import Family, load
 from pilus.align.data.frames import Frame, as_codons, framed
 from pilus.align.options import AlignOptions
 from pilus.align.plan import REVISIONS, Stages
@@ -16,6 +16,7 @@ from pilus.align.profiles.homology import oriented, unrelated
 from pilus.align.result import AlignResult
 from pilus.api.given import given_of
 from pilus.api.run import run_plan, settings_of
+from pilus.engine.execution import worker_count
 from pilus.engine.runner import Timing, checkpoint_file
 from pilus.engine.stops import Stops
 from pilus.engine.workers.threads import on_threads
@@ -28,18 +29,32 @@ PATIENCE = 24
 FINISHING_SECONDS = 1.2e-7, 7e-5
 """What finishing and writing an alignment takes, for each residue and for each row."""
 SLIDES_GENERATIONS = 200
+JOIN_BYTES = 700
+"""What joining two profiles takes, for each column."""
 
 
 @front_door(AlignOptions)
 def refine(options: AlignOptions) -> AlignResult:
     """Align sequences, improve an alignment, combine several, or add sequences to one."""
-    with on_threads(options.workers):
-        return _refine(options)
-
-
-def _refine(options: AlignOptions) -> AlignResult:
     check_option("format", options.format, SUFFIXES)
     family = load(options.data, options.alphabet, options.add)
+    if options.executor is None:
+        options = dataclasses.replace(options, workers=_workers_that_fit(family, options.workers))
+    with on_threads(options.workers):
+        return _refine(family, options)
+
+
+def _workers_that_fit(family: Family, wanted: int) -> int:
+    """Joining long rows takes much memory, and all workers together get a third of what is free."""
+    each, workers = JOIN_BYTES * max(map(len, family.rows.sequences)), worker_count(wanted)
+    if each * workers < 2**26:
+        return workers
+    from pilus.memory import free_memory
+
+    return min(workers, max(free_memory()[0] // (3 * each), 1))
+
+
+def _refine(family: Family, options: AlignOptions) -> AlignResult:
     began = clock()
     for kind in "fasta", options.format:
         check_writable(family.rows.names, kind)

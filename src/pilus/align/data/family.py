@@ -202,7 +202,7 @@ def load(
             aligned.append(columns_of(ordered))
         elif any(gap in row for row in ordered for gap in GAPS):
             message = f"{place} has gaps but rows of differing lengths, so it counts as unaligned"
-            warnings.warn(message, stacklevel=5)
+            warnings.warn(message, stacklevel=4)
     if named in ("dna", "rna"):
         text = "".join(rows.sequences).upper()
         if sum(map(text.count, "EFILPQ")) > 0.1 * len(text):
