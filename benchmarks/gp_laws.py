@@ -5,7 +5,7 @@
 SET is tuning or held-out (the odd and even rows of the Feynman laws), sciences, compound or fresh.
 NOISE is the standard deviation as a share of the target's root mean square, as in SRBench. With
 `whole` among the words, the tests of symmetry and separability are left out; with
-`brief`, a search has at most 80 generations.
+`brief`, a search has at most 80 generations. `SET operon` runs Operon instead, as in gp.py.
 """
 
 import csv
@@ -15,6 +15,7 @@ from common import DATA, timed
 
 import numpy as np
 import sympy
+from gp import operon
 from gp_compound import COMPOUND, FRESH
 from gp_sciences import FEYNMAN_UNITS, OTHER_UNITS, SCIENCES
 
@@ -50,16 +51,16 @@ def draw(ranges, count, rng):
 
 def passes_srbench(found, truth, ranges, x):
     """With constants rounded to three digits, SymPy finds the difference from the truth constant,
-    or the ratio to it. A formula of over thrice the truth's size is a curve fit, and fails."""
+    or the ratio to it. `found` is a SymPy expression."""
     symbols = [sympy.Symbol(name, positive=low > 0 or None, real=True) for name, (low, _) in ranges]
 
-    def rounded(formula, pi):
-        form = formula.sympy().subs(sympy.pi, pi)
+    def rounded(form, pi):
+        form = form.subs(sympy.pi, pi)
         short = {f: sympy.Rational(f"{float(f):.3g}") for f in form.atoms(sympy.Float)}
         return form.xreplace(short | {sympy.Symbol(each.name): each for each in symbols})
 
-    for pi in (sympy.pi, np.pi) if found.size <= 3 * truth.size + 5 else ():
-        ours, theirs = rounded(found, pi), rounded(truth, pi)
+    for pi in sympy.pi, np.pi:
+        ours, theirs = rounded(found, pi), rounded(truth.sympy(), pi)
         for form, unit in (ours / theirs, 1), (ours - theirs, np.abs(truth(x)).mean()):
             # SymPy may take minutes to give up, so it is asked only where numbers agree.
             agrees = np.ptp(sympy.lambdify(symbols, form)(*x.T)) < 1e-7 * unit
@@ -70,8 +71,7 @@ def passes_srbench(found, truth, ranges, x):
 
 def is_identical(found, truth, x):
     """Whether it is the same function to eight digits, however its constants are grouped."""
-    short = found.size <= 3 * truth.size + 5
-    return short and bool(np.all(np.abs(found(x) - truth(x)) <= 1e-8 * np.abs(truth(x))))
+    return bool(np.all(np.abs(found(x) - truth(x)) <= 1e-8 * np.abs(truth(x))))
 
 
 def units_of(name, text, ranges):
@@ -98,15 +98,37 @@ def recover(which, noise=0.0, units=False, generations=None):
         ours, x = result.model.formulas[0], draw(ranges, 200, rng)
         print(f"{name:14} {cpu:5.1f} s  {ours}", end="  ", flush=True)
         with np.errstate(all="ignore"):
-            passes = passes_srbench(ours, truth, ranges.items(), x)
-            found.append((passes, passes or is_identical(ours, truth, x), cpu))
+            short = ours.size <= 3 * truth.size + 5  # a longer one is only a close curve fit
+            passes = short and passes_srbench(ours.sympy(), truth, ranges.items(), x)
+            found.append((passes, passes or (short and is_identical(ours, truth, x)), cpu))
         print("exact" if passes else "regrouped" if found[-1][1] else "MISSED")
     exact, same, cpu = np.sum(found, axis=0)
     print(f"of {len(found)}: {exact:.0f} by SRBench's test, {same:.0f} with those regrouped")
     print(f"{cpu / len(found):.1f} CPU s a law")
 
 
+def by_operon(which):
+    """On every second law. Any formula of its front may pass, and numbers under 1e-4 count as 0."""
+    found = []
+    for place, (name, text, ranges) in list(enumerate(laws(which)))[::2]:
+        truth, rng = gp.parse(text, list(ranges)), np.random.default_rng(place)
+        y = truth(x := draw(ranges, 1000, rng))
+        peer, x = operon("law", name, 80, 1, x=x, y=y), draw(ranges, 200, rng)
+        names = {f"X{j}": sympy.Symbol(column) for j, column in enumerate(ranges, 1)}
+        forms = (sympy.sympify(each, names) for each in peer["front"])
+        forms = (f.xreplace({n: 0 for n in f.atoms(sympy.Float) if abs(n) < 1e-4}) for f in forms)
+        with np.errstate(all="ignore"):
+            finite = (form for form in forms if not form.has(sympy.zoo, sympy.nan))
+            passes = any(passes_srbench(form, truth, ranges.items(), x) for form in finite)
+        found.append((passes, peer["cpu"]))
+        print(f"{name:14} {peer['cpu']:5.1f} s ", "exact" if passes else "MISSED", flush=True)
+    exact, cpu = np.sum(found, axis=0)
+    print(f"of {len(found)}: {exact:.0f} by SRBench's test, in {cpu / len(found):.1f} CPU s a law")
+
+
 if __name__ == "__main__":
+    if "operon" in sys.argv:
+        sys.exit(by_operon(sys.argv[1]))
     warm_up()
     if "whole" in sys.argv:
         Laws._worth_separating = lambda *_: False

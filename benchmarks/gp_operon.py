@@ -29,6 +29,17 @@ def quality(data, generations, seed):
     return {"r2": float(r2), "cpu": cpu, "formula": model.get_model_string(model.model_, 9)}
 
 
+def law(data, generations, seed):
+    """Every formula on its front of error against length, with the functions that laws need."""
+    model, cpu = fit(
+        data["x"], data["y"], generations=generations, population_size=500, optimizer_iterations=5,
+        allowed_symbols="add,sub,mul,div,square,sqrt,exp,log,sin,cos,constant,variable",
+        objectives=["r2", "length"], random_state=seed,
+    )  # fmt: skip
+    front = [model.get_model_string(each["tree"], 12) for each in model.pareto_front_]
+    return {"cpu": cpu, "front": front}
+
+
 def speed(data, generations, seed):
     """Its defaults. The mean size is sampled from shorter runs with the same seed."""
     sizes = []
@@ -43,5 +54,5 @@ def speed(data, generations, seed):
 
 if __name__ == "__main__":
     job, path, generations, seed = sys.argv[1:]
-    run = {"quality": quality, "speed": speed}[job]
+    run = {"quality": quality, "law": law, "speed": speed}[job]
     print(json.dumps(run(np.load(path), int(generations), int(seed))))
