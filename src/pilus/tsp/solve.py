@@ -21,7 +21,7 @@ from pilus.tsp.reading.source import cities_of
 from pilus.tsp.result import TourResult, legs_of, total
 from pilus.tsp.search.space import Routes, checked_tour
 
-WRITING_SECONDS = 3.5e-6
+WRITING_SECONDS = 4.5e-6
 """For each city, over the files that every result has."""
 MAP_SECONDS = 5e-6
 
