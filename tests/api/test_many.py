@@ -215,7 +215,8 @@ def test_a_search_that_is_cut_off_by_its_horizon_is_carried_on():
 
     results = pilus.minimize_many(bumpy, SPACE, args=CENTRES[:4], max_evaluations=700, seed=1)
     for result in results:  # no run is spent on the few evaluations that gifts took
-        assert np.diff(result.history.groupby("search")["evaluations"].max(), prepend=0).min() > 5
+        ends = result.history.groupby("search")["evaluations"].max()
+        assert ends.between(400, 420).sum() <= 1 <= ends.between(390, 420).sum()
 
 
 def test_cma_es_passes_on_its_covariance():

@@ -44,6 +44,8 @@ class ProgramError(Fitness):
             np.average(self.wanted[0] ** 2.0, weights=self.wanted[1].astype(float))
         )
         self.mode = _MODES.get(loss, _KEEP) if isinstance(loss, str) else _KEEP
+        # Another processor rounds the built-in losses' float32 sums in its own way.
+        self.repeatable = self.mode == _KEEP
         if scaling:
             self.mode = _SCALED if loss == "squared" else _KEEP
         self.observed = observed if self.mode == _KEEP else None
