@@ -204,6 +204,18 @@ def test_groups_share_a_form_and_get_their_own_constants(tmp_path):
     np.testing.assert_allclose(gp.load_model(tmp_path).predict(table), table["y"], 1e-9)
 
 
+@pytest.mark.parametrize(("noise", "snapped"), [(0.0, True), (0.08, False)])
+def test_a_shared_constant_becomes_a_multiple_of_pi_only_if_it_is_sharp(noise, snapped):
+    table = pd.DataFrame({"c": np.tile([0.02, 0.06, 0.11, 0.22, 0.56, 1.1], 4)})
+    table["state"] = np.repeat(["a", "b"], 12)
+    errors = np.repeat([noise, -noise, noise, -noise], 6)
+    table["y"] = (
+        np.repeat([205.3, 163.7], 12) * table.c / (1 / (6 * np.pi) + table.c) * (1 + errors)
+    )
+    options = {"groups": "state", "template": "a()*c/(b() + c)", "max_generations": 10}
+    assert ("pi" in gp.fit(table, "y", seed=1, **options).model.formula) == snapped
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

@@ -81,16 +81,32 @@ def _shared(family: Family, samples: Sequence[Sample]) -> Family:
     free = np.flatnonzero(family.tables[0][:, STATE] == FREE).tolist()
     for i in sorted(free, key=lambda i: (family.tables[0][i, KIND] == TERM, -i)):
         middle = float(np.median([table[i, VALUE] for table in family.tables]))
-        simple = (COEFFICIENTS if family.tables[0][i, KIND] == TERM else EXPONENTS)[:, 0]
-        nearest = math.copysign(simple[np.abs(simple - abs(middle)).argmin()], middle)
+        simple = COEFFICIENTS if family.tables[0][i, KIND] == TERM else EXPONENTS
+        nearest, cost = simple[np.abs(simple[:, 0] - abs(middle)).argmin()].tolist()
+        values = [0.0, *(float(f"{middle:.{digits}g}") for digits in (3, 5, 8, 12))]
+        # A rough coefficient is near some simple number by chance alone.
+        if simple is EXPONENTS or _within(0.8 * math.exp(-cost), family, i, middle, samples):
+            values.insert(1, math.copysign(nearest, middle))
         options = [family]
-        for value in 0.0, nearest, *(float(f"{middle:.{digits}g}") for digits in (3, 5, 8, 12)):
-            tables = [table.copy() for table in family.tables]
-            for table in tables:
-                table[i, VALUE], table[i, STATE] = value, FIXED
-            trial = _scored(tables, family.noise, samples)
+        for value in values:
+            trial = _fixed(family, i, value, samples)
             options.append(trial._replace(score=trial.score - 6 * (value == 0)))
         least = min(option.score for option in options)
         chosen = next(option for option in (*options[1:], family) if option.score <= least + 0.5)
         family = _scored(chosen.tables, family.noise, samples)
     return family
+
+
+def _fixed(family: Family, i: int, value: float, samples: Sequence[Sample]) -> Family:
+    """The family with one value of its number i in all groups."""
+    tables = [table.copy() for table in family.tables]
+    for table in tables:
+        table[i, VALUE], table[i, STATE] = value, FIXED
+    return _scored(tables, family.noise, samples)
+
+
+def _within(share: float, family: Family, i: int, value: float, samples: Sequence[Sample]) -> bool:
+    """Whether the standard error of a shared number is under a share of it."""
+    near = value * (1 + 1e-9) * np.array([1 - share, 1, 1 + share])  # none of them simple
+    below, at, above = (_fixed(family, i, each, samples).score for each in near)
+    return below + above - 2 * at >= 1
