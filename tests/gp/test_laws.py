@@ -199,9 +199,27 @@ def test_groups_share_a_form_and_get_their_own_constants(tmp_path):
     table["y"] = 8.4 * np.exp(-table["run"].map(rates) * table["t"])
     result = gp.fit(table, "y", groups="run", seed=1, max_generations=20)
     assert result.model.formula == "8.4*exp(k1*t)"
-    assert {c.name: -c.value for c in result.constants} == {f"k1[{g}]": k for g, k in rates.items()}
+    wanted = {"": -8.4} | {f"k1[{g}]": k for g, k in rates.items()}
+    assert {c.name: -c.value for c in result.constants} == wanted
     result.save(tmp_path, report=False)
     np.testing.assert_allclose(gp.load_model(tmp_path).predict(table), table["y"], 1e-9)
+
+
+def test_the_errors_of_shared_and_own_constants_are_those_of_one_joint_fit():
+    from scipy.optimize import curve_fit
+
+    def rate(c, half, *tops):
+        return np.repeat(tops, 40) * c / (half + c)
+
+    rng = np.random.default_rng(1)
+    table = pd.DataFrame({"c": rng.uniform(0.1, 3, 80), "state": np.repeat(["a", "b"], 40)})
+    table["y"] = rate(table.c, 0.57, 205, 164) + np.tile(rng.normal(0, 5, 40), 2)
+    options = {"groups": "state", "template": "a()*c/(b() + c)", "max_generations": 10}
+    constants = gp.fit(table, "y", seed=1, **options).constants
+    values, covariance = curve_fit(rate, table.c, table.y, [0.5, 200, 160])
+    assert [c.name for c in constants] == ["", "k1[a]", "k1[b]"]
+    assert [c.value for c in constants] == pytest.approx(values, rel=0.02)
+    assert [c.error for c in constants] == pytest.approx(covariance.diagonal() ** 0.5, rel=0.1)
 
 
 @pytest.mark.parametrize(("noise", "snapped"), [(0.0, True), (0.08, False)])

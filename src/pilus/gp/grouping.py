@@ -8,7 +8,7 @@ import re
 import numpy as np
 
 from pilus.errors import InputError
-from pilus.gp.constants import Constant, constants_of
+from pilus.gp.constants import Constant, constants_by_group
 from pilus.gp.data.dataset import Dataset
 from pilus.gp.data.derived import Derived
 from pilus.gp.data.observations import Observations
@@ -62,13 +62,12 @@ def with_constants(family: Family, problem: Problem, dataset: Dataset) -> tuple[
 def group_constants(
     model: Model, rows: Observations, column: str, relative: bool
 ) -> list[Constant]:
-    """Each group's own constants, with their errors if the shared ones are right."""
+    """The constants that the groups share, and then each group's own, with their errors."""
     own = [each for each in model.derived if each.column.casefold() == column.casefold()]
-    named, found = range(len(model.names) - len(own), len(model.names)), []
+    named = range(len(model.names) - len(own), len(model.names))
+    parts = {} if own else {"": rows}
     levels = list(own[0].values or ()) if own else []
     for level in sorted(levels, key=lambda name: re.sub(r"\d+", lambda n: n[0].zfill(20), name)):
         values = [(each.values or {})[level] for each in own]
-        part = rows.take((rows.x[:, named] == values).all(axis=1))
-        for constant in constants_of(model.formulas[0], part, relative, named):
-            found.append(constant._replace(name=f"{constant.name}[{level}]"))
-    return found
+        parts[level] = rows.take((rows.x[:, named] == values).all(axis=1))
+    return constants_by_group(model.formulas[0], parts, relative, named)
