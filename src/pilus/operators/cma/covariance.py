@@ -100,14 +100,15 @@ class Normal:
             "draws": np.empty((2, 0, n)),
         }
 
-    def adopt(self, state: Memory, covariance: Floats) -> None:
-        """Take on a covariance of the genes, if it is sound."""
-        shape, factor = covariance / np.outer(self.half, self.half), np.zeros_like(covariance)
+    def adopt(self, state: Memory, covariance: Floats, unit: Floats) -> bool:
+        """Take on a covariance of the genes if it is sound, given each coordinate's unit."""
+        shape, factor = covariance / np.outer(unit, unit), np.zeros_like(covariance)
         variance = float(shape.diagonal().max())
         if self.diagonal:
             shape, factor = shape.diagonal()[None].copy(), factor[:1].copy()
-        if variance > 0 and factorise(shape / variance, factor):
+        if sound := bool(variance > 0 and factorise(shape / variance, factor)):
             state.update(scale=math.sqrt(variance), covariance=shape / variance, factor=factor)
+        return sound
 
     def sample(self, stream: Stream, state: Memory, genes: Array) -> None:
         """Write the ordered genes of a brood; a row beyond the brood size gets the mean."""

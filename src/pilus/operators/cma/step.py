@@ -118,7 +118,7 @@ class CMAStep(Suited):
         if normal:
             memory["normal"] = normal.start(parents, self.width)
             if self.covariance is not None:
-                normal.adopt(memory["normal"], self.covariance)
+                normal.adopt(memory["normal"], self.covariance, normal.half)
             span = 10 + math.ceil(30 * len(normal.loci) / self.size)
         if marginals:
             memory["chances"] = marginals.start(parents[0] if self.from_best else None)

@@ -138,8 +138,8 @@ class GuidedCMA(FromTrials):
         space, (normal, unit, low, high) = cast(Vector, dish.space), self._frame(dish)
         size, tried = len(unit), dish.trials.scored()
         state = normal.blank(1 / GUESS_UNITS if space.guess else 2 * FIRST_WIDTH)
-        informed = tried is not None and len(tried) > len(dish.members) + size
-        if self.start == "best" or (self.start == "centre" and informed):
+        told = tried is not None and len(tried) > len(dish.members) + size
+        if self.start == "best" or (self.start == "centre" and told):
             known = Population.joined([dish.members, tried] if tried else [dish.members])
             state["mean"] = known.genes[0][known.key().argmin(), normal.loci] / unit
         elif space.guess:

@@ -44,14 +44,11 @@ class InformedCMA(GuidedCMA):
 
     def _begin(self, dish: Dish) -> Memory:
         memory, (normal, unit, _, _) = super()._begin(dish), self._frame(dish)
-        state, shape = memory["normal"], self.covariance / np.outer(unit, unit)
-        variance, factor = float(shape.diagonal().max()), np.zeros_like(shape)
+        state = memory["normal"]
         state["mean"] = dish.members.genes[0][0, normal.loci] / unit
-        if factorise(shape / variance, factor):
-            state.update(covariance=shape / variance, factor=factor, scale=variance**0.5)
-            if self.curved:
-                memory.update(informed=True, curvature=inverse_from(factor.T))
-                memory.update(weights=np.array(FIRST_WEIGHTS), radius=FIRST_RADIUS)
+        if normal.adopt(state, self.covariance, unit) and self.curved:
+            memory.update(informed=True, curvature=inverse_from(state["factor"].T))
+            memory.update(weights=np.array(FIRST_WEIGHTS), radius=FIRST_RADIUS)
         first = min(self.first, len(cast(Population, dish.trials.whole())) - 1)
         memory.update(first=first, seen=dish.trials.count, pool=self._sample(dish, memory))
         return memory
