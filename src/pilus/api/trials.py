@@ -100,17 +100,12 @@ def optima(state: State, search: Search, count: int, distance: float) -> list[in
     order = order[(whole.violation[order] == 0) & (whole.scores[order, 0] < np.inf)]
     # The last search may have looked through a window, so the ranges are those of the trials.
     points = features(search.space, whole.genes[0], spanned=True)
-    places, nominal = points.places[order], points.nominal
-
-    def near(row: int, others: slice) -> Any:
-        gaps = places[others] - places[row]
-        return (np.where(nominal, gaps != 0, gaps) ** 2).mean(axis=1) < distance**2
-
+    points = points._replace(places=points.places[order])
     found: list[int] = []
     beaten = np.zeros(len(order), np.bool_)
     for row in range(len(order)):
         if len(found) < count and not beaten[row]:
-            close = near(row, slice(None))
+            close = points.mean_squares(row) < distance**2
             if not close[:row].any():
                 found.append(int(order[row]))
             beaten |= close

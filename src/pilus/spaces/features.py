@@ -18,6 +18,11 @@ class Features(NamedTuple):
     places: Floats
     nominal: Flags
 
+    def mean_squares(self, row: int) -> Floats:
+        """The mean squared difference of each genome from one; two labels differ by 1."""
+        gaps = self.places - self.places[row]
+        return np.asarray((np.where(self.nominal, gaps != 0, gaps) ** 2).mean(axis=1))
+
 
 def features(space: Rows, genes: Array, spanned: bool = False) -> Features:
     """Place some genomes. With `spanned`, a gene's range is that of these genomes."""

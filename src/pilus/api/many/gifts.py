@@ -82,9 +82,8 @@ def distances(space: Space, genes: Genes) -> Floats:
     if not isinstance(space, Rows):
         rows = genes[0].reshape(len(genes[0]), -1)
         return np.asarray(np.sqrt((rows[:, None] != rows).mean(axis=2, dtype=float)))
-    places, nominal = features(usual_part(space), genes[0])
-    gaps = (places - place for place in places)
-    return np.sqrt([(np.where(nominal, gap != 0, gap) ** 2).mean(axis=1) for gap in gaps])
+    points = features(usual_part(space), genes[0])
+    return np.sqrt([points.mean_squares(row) for row in range(len(genes[0]))])
 
 
 def usual_part(space: S) -> S:
