@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TypeVar
+from typing import TypeGuard, TypeVar
 
 import numpy as np
 
@@ -60,7 +60,7 @@ class Donors:
     def _trend(self, recipient: int, pool: list[Memory]) -> Genes | None:
         """The genome that a linear fit over the nearest problems expects at the recipient."""
         space, places = self.space, self.coordinates
-        if places is None or not isinstance(space, Vector) or not space.continuous:
+        if places is None or not all_real(space):
             return None
         pool = pool[: 2 * places.shape[1] + 3]
         if len(pool) < places.shape[1] + 1:
@@ -84,6 +84,16 @@ def distances(space: Space, genes: Genes) -> Floats:
         return np.asarray(np.sqrt((rows[:, None] != rows).mean(axis=2, dtype=float)))
     points = features(usual_part(space), genes[0])
     return np.sqrt([points.mean_squares(row) for row in range(len(genes[0]))])
+
+
+def all_real(space: Space) -> TypeGuard[Vector]:
+    """Whether every gene is a real number."""
+    return isinstance(space, Vector) and space.continuous
+
+
+def all_discrete(space: Space) -> bool:
+    """Whether every gene is a bit, a whole number or a choice."""
+    return isinstance(space, Vector) and bool(space.discrete.all())
 
 
 def usual_part(space: S) -> S:

@@ -11,7 +11,7 @@ import numpy as np
 from pilus.algorithms.adaptive import CMAES
 from pilus.algorithms.learning import Guided, Walk
 from pilus.algorithms.restarts import FIRST_REACH, Restart, Restarts
-from pilus.api.many.gifts import usual_part
+from pilus.api.many.gifts import all_discrete, all_real, usual_part
 from pilus.engine.archive import Archive
 from pilus.engine.dish import Dish
 from pilus.engine.population import Population
@@ -41,8 +41,7 @@ def lesson_of(dish: Dish) -> Memory | None:
     "shape" is that of the fitness about its optimum, as a covariance. "effects" are those of an
     additive model. A "pool" is good and varied genomes, which show what genes are linked.
     """
-    space = dish.space
-    if isinstance(space, Vector) and space.discrete.all():
+    if all_discrete(dish.space):
         return learned_effects(dish) or _pool(dish)
     with OneThread():
         shape = learned_shape(dish)
@@ -63,9 +62,8 @@ def pupil(plan: Plan) -> Guided | Walk | CMAES | None:
     """A plan's first method, if it is one that can go on from a gift with its lesson."""
     if not isinstance(plan, Restarts) or plan.fitness.noisy:
         return None
-    first, space = (plan.learners or plan.methods)[0], plan.space
-    reals = isinstance(space, Vector) and space.continuous
-    usable = isinstance(first, Guided | Walk) or (reals and isinstance(first, CMAES))
+    first = (plan.learners or plan.methods)[0]
+    usable = isinstance(first, Guided | Walk) or (isinstance(first, CMAES) and all_real(plan.space))
     return cast(Guided | Walk | CMAES, first) if usable else None
 
 
@@ -73,7 +71,7 @@ def from_gift(plan: Plan, kept: Memory, used: int) -> Search:
     """The search of a plan's `pupil` from a gift, after `used` evaluations."""
     assert isinstance(plan, Restarts)
     method, space, lesson = pupil(plan), cast(Vector, plan.space), kept["learned"] or {}
-    turn = Restart(space, plan.fitness, 0, 0, kept["genes"], Archive(), follows=True)
+    turn = Restart(space, plan.fitness, 0, 0, kept["genes"], Archive())
     if isinstance(method, Walk):
         search = Walk(lesson if "effects" in lesson else None).restart(turn)
     elif isinstance(method, CMAES):

@@ -8,13 +8,12 @@ from typing import cast
 
 import numpy as np
 
-from pilus.api.many.gifts import distances
+from pilus.api.many.gifts import all_discrete, all_real, distances
 from pilus.api.many.pieces import try_piece
 from pilus.engine.archive import Archive
 from pilus.engine.dish import Dish
 from pilus.engine.population import Genes, Population, join
 from pilus.engine.protocols import Memory, Work
-from pilus.spaces.vectors import Vector
 
 MISSES = 2
 """A recipient stops trying the neighbours of its best gift after so many that were no better."""
@@ -66,7 +65,7 @@ class Reception:
     def _piece(self, dish: Dish, offer: Memory) -> Population | None:
         space, kept = dish.space, dish.memory["kept"]
         lesson = kept["learned"] or {}
-        if not isinstance(space, Vector) or not space.discrete.all() or "effects" in lesson:
+        if not all_discrete(space) or "effects" in lesson:
             return None
         donors = [gift["genes"][0] for gift in offer["gifts"]]
         return try_piece(dish, np.vstack([*donors, lesson.get("pool", donors[0])]), kept)
@@ -107,7 +106,7 @@ class Reception:
         rival = own.take([0]) if own else scored.take(order[len(order) // 2 :][:1])
         if own and not leader.beats(rival, np.zeros(1, np.int64))[0]:
             near = distances(space, join([leader.genes, rival.genes]))[0, 1] < SAME
-            if near or self.busy or not isinstance(space, Vector) or not space.continuous:
+            if near or self.busy or not all_real(space):
                 return
         donors = join([each["genes"] for each in offer["gifts"]])[0]
         apart = np.where(offer["apart"][place] > 0, offer["apart"][place], np.inf)

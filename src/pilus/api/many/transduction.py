@@ -9,12 +9,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from pilus.api.many.dishes import PAUSED, Problems
-from pilus.api.many.gifts import Donors, distances, usual_part
+from pilus.api.many.gifts import Donors, all_real, distances, usual_part
 from pilus.engine.dish import Dish
 from pilus.engine.population import join
 from pilus.engine.protocols import Transfer
 from pilus.numerics.arrays import Floats, Stream
-from pilus.spaces.vectors import Vector
 
 WAVE_SHARE = 0.3
 """A wave starts this many problems for each that is ripe."""
@@ -49,7 +48,7 @@ class Transduce:
         space = dishes[0].space
         transfers = [moved for dish in dishes if (moved := _review(dish, stream))]
         givers = [dish for dish in dishes if "gift" in dish.memory and self.transfer]
-        if isinstance(space, Vector) and space.continuous:  # a miss there lies in a poor optimum
+        if all_real(space):  # a miss there lies in a poor optimum
             givers = [dish for dish in givers if dish.memory["reason"] == "target"] or givers
         donors = Donors(space, [dish.memory["gift"] for dish in givers], self.coordinates)
         paid = [dish.memory["paid"] for dish in dishes if "paid" in dish.memory][-RECENT:]
@@ -93,8 +92,8 @@ def _review(dish: Dish, stream: Stream) -> Transfer | None:
         sample = usual_part(dish.space).sample(stream, 2 * count)
         apart = distances(dish.space, join([dish.members.genes, offered, sample]))[0, 1:]
         chance = (apart[count : 2 * count].min() + apart[2 * count :].min()) / 2
-        reals = isinstance(dish.space, Vector) and dish.space.continuous
-        memory["paid"] = bool(apart[:count].min() < (NEAR if reals else NEAR_LABELS) * chance)
+        near = NEAR if all_real(dish.space) else NEAR_LABELS
+        memory["paid"] = bool(apart[:count].min() < near * chance)
     if memory["reason"] != PAUSED:
         memory["offered"] = None
     if not (log := memory["state"].plan_memory.get("gifts", []))[memory.get("logged", 0) :]:
