@@ -88,17 +88,14 @@ class Table:
     def numbers(self, column: str | int) -> Floats:
         """A column as finite numbers, not to be written to. Any other cell is an error."""
         place = self.find(column)
-        values, name = self._values[place], self.names[place]
-        if not (finite := np.isfinite(values)).all():
+        if not (finite := np.isfinite(self._values[place])).all():
             row = int(finite.argmin())
             cell = next(islice(self._rows(), row, None))[1][place].strip()
             fault = f"{cell[:40]!r} is not a number like 12 or 1.5; correct it"
             if cell.lower() in _MISSING:
                 fault = "the value is missing; fill it in"
             raise InputError(f"{self.where(row, place)}: {fault} or remove the row")
-        if self._faults[place]:
-            raise InputError(f"{self.source}, column {name!r} {self._faults[place]}")
-        return values
+        return self.cells_as_numbers(place)
 
     def cells_as_numbers(self, column: str | int) -> Floats:
         """A column, not to be written to, with NaN for each cell that is no number."""
