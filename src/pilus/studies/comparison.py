@@ -10,14 +10,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from pilus.api.result import RESULT_FORMAT, write_summary
+from pilus.api.result import stamped, write_summary
 from pilus.engine.storage.describe import describe, plain
 from pilus.formats.atomic import write_text
 from pilus.studies import analysis, wording
 from pilus.studies.design import Study, has_front, maximized
 from pilus.studies.journal import Row
 from pilus.studies.tidy import run_key, write_rows
-from pilus.version import __version__
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -63,7 +62,7 @@ class Comparison:
                 "optimum": problem.optimum,
                 "measure": measure,
             }
-        record: Row = {"format": RESULT_FORMAT, "version": __version__, "tool": "compare"}
+        record = stamped({"tool": "compare"})
         record |= {name: getattr(study, name) for name in ("title", "seed", "replicates", "paired")}
         record |= {"problems": problems, "settings": describe(study.identity())}
         record["given"] = study.given()
