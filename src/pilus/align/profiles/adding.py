@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pilus.align.data.columns import closed_up
 from pilus.align.data.family import Family
 from pilus.align.pairs.anchors import anchored, extended
 from pilus.align.pairs.words import words_of
@@ -16,7 +17,7 @@ from pilus.align.profiles.progressive import TASK_COLUMNS, finished
 from pilus.engine.protocols import Memory, Work
 from pilus.engine.tasks import Tasks
 from pilus.numerics.alphabets import GAPS
-from pilus.numerics.arrays import Array, Flags, Ints
+from pilus.numerics.arrays import Array, Ints
 
 NEAREST = 0.4
 """The weight of a new row's nearest row in the profile that it is aligned to."""
@@ -42,9 +43,8 @@ class Adding:
         filled = (~np.isin(row, gaps).reshape(-1, family.unit).all(axis=1) for row in cells)
         self.columns = np.concatenate([np.flatnonzero(row).astype(np.int32) for row in filled])
         self.width = len(family.fixed_rows[0]) // family.unit
-        used: Flags = np.bincount(self.columns, minlength=self.width) > 0
-        self.used, places = np.flatnonzero(used), (used.cumsum(dtype=np.int32) - 1)[self.columns]
-        self.placed = evenly_placed(family, places, self.count)
+        self.used = np.flatnonzero(np.bincount(self.columns))
+        self.placed = evenly_placed(family, closed_up(self.columns), self.count)
         self.profile = self.aligner.profile(self.placed, np.arange(self.count))
 
     def tasks(self, memory: Memory) -> Tasks:
