@@ -46,10 +46,10 @@ _COMPLEMENT = np.array([3, 2, 1, 0, 4], np.uint8)
 _LETTERS = "ACGRYKMBDHVTU", "TGCYRMKVHDBAA"
 
 
-def reverse_complement(row: str) -> str:
-    """The other strand, in the same case, and with U if the row has U and no T."""
+def reverse_complement(row: str, rna: bool) -> str:
+    """The other strand, in the same case; with U if the row has no T, and has U or is `rna`."""
     ours, theirs = _LETTERS
-    if "U" in row.upper() and "T" not in row.upper():
+    if (rna or "U" in row.upper()) and "T" not in row.upper():
         theirs = theirs.replace("T", "U")
     return row.translate(str.maketrans(ours + ours.lower(), theirs + theirs.lower()))[::-1]
 
@@ -71,9 +71,7 @@ def oriented(family: Family, deadline: float = math.inf) -> tuple[Family, list[s
         return family, []
     rows = list(family.rows.sequences)
     for row in np.flatnonzero(turned):
-        rows[row] = reverse_complement(rows[row])
-        if family.alphabet == "rna" and "T" not in family.rows.sequences[row].upper():
-            rows[row] = rows[row].replace("T", "U").replace("t", "u")
+        rows[row] = reverse_complement(rows[row], family.alphabet == "rna")
     names = [family.rows.names[row] for row in np.flatnonzero(turned)]
     return replace(family, rows=family.rows._replace(sequences=rows)), names
 
