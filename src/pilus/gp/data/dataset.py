@@ -207,9 +207,8 @@ def _inputs(
         wanted = asked or name == options.time or len(chosen) + len(options.lags) == 1
         if not holds_numbers(table, name):
             cells = cells_of(table, name)
-            made = (
-                derive(table, name, asked) if wanted or cells.count(None) <= len(cells) / 2 else []
-            )
+            usable = wanted or cells.count(None) <= len(cells) / 2
+            made = derive(table, name, cells, asked) if usable else []
             skipped += [name] * (not made)
             for each in made:
                 add(each, cells)

@@ -12,7 +12,7 @@ import numpy as np
 
 from pilus.errors import InputError
 from pilus.formats.tables import Table
-from pilus.gp.data.columns import Columns, cells_of, moment_of, numbers_of
+from pilus.gp.data.columns import Columns, moment_of, numbers_of
 from pilus.numerics.arrays import Floats
 
 MAX_CATEGORIES = 60
@@ -90,9 +90,10 @@ def _date_form(cells: list[str], column: str) -> str | None:
     return next(iter(readings.values()), None)
 
 
-def derive(table: Table | Columns, column: str, asked: bool) -> list[Derived]:
+def derive(
+    table: Table | Columns, column: str, cells: list[str | None], asked: bool
+) -> list[Derived]:
     """The inputs that a column of text gives; none if it only labels its rows."""
-    cells = cells_of(table, column)
     counts = levels_of(cells)
     form = _date_form(list(counts), column)
     moments = [moment_of(cell, form) for cell in counts]
