@@ -130,7 +130,8 @@ class Sums:
         size = 1 if only_laws else self.size or size
         searched = tables[: SEARCHED_GROUPS if grouped else None]
         dishes = self.dishes or dishes if len(tables) == 1 else len(searched) * (self.dishes or 1)
-        fitnesses = [self._fitness(table) for table in searched]
+        samples = [table.sample(self.search_rows) for table in tables]
+        fitnesses = list(map(self._fitness, samples, searched))
         fitness = fitnesses[0]
         fitness.targets = fitnesses
         steps: list[Step] = [Breed(Tournament(self.tournament)), FitAndPrune(), keep_front]
@@ -141,7 +142,7 @@ class Sums:
             meetings += transfers(self.transfer_every or 0, dishes, 16)
         laws = None
         if only_laws or (has_laws and ("*" in names or self.define or {*names} & {*_OF_LAWS})):
-            problems = self._problems(tables, targets, weighted, grouped)
+            problems = self._problems(samples, targets, weighted, grouped)
             starts = [] if formula is None else [_as_start(formula, problems[0])]
             rival = None if only_laws else EvolvedSums()
             passes = self.transfer_every != 0
@@ -163,27 +164,26 @@ class Sums:
             space, fitness, steps, size, dishes, meetings, opening, initial, tolerance=tolerance
         )
 
-    def _fitness(self, observed: Observations) -> PenalisedError:
-        sample = observed.sample(self.search_rows)
+    def _fitness(self, sample: Observations, observed: Observations) -> PenalisedError:
         room = 4 if self.clip and self.max_size else 0
         limit = max((self.max_size or USUAL_SIZE) - room, 5)
         return PenalisedError(sample, Scales.of(sample, observed), self.loss, limit)
 
     def _problems(
-        self, tables: Sequence[Observations], targets: Sequence[str], weighted: bool, grouped: bool
+        self, samples: Sequence[Observations], targets: Sequence[str], weighted: bool, grouped: bool
     ) -> list[Problem]:
         problems, known = list[Problem](), definitions(self.define)
-        for table, target in zip(tables, targets, strict=True):
+        for table, target in zip(samples, targets, strict=True):
             if grouped and problems:
                 grammar = problems[0].grammar
             else:
-                rows = [each.sample(self.search_rows) for each in (tables if grouped else [table])]
+                rows = samples if grouped else [table]
                 x, y = np.concatenate([r.x for r in rows]), np.concatenate([r.y for r in rows])
                 units = self.units
                 dimensions = None if units is None else dimensions_of(units, table.names, target)
                 functions = function_names(self.functions)
                 grammar = grammar_of(x, y, table.names, functions, known, self.template, dimensions)
-            problems.append(Problem(table.sample(self.search_rows), grammar, not weighted))
+            problems.append(Problem(table, grammar, not weighted))
         return problems
 
     def front(self, search: Search, state: State, observed: Observations, place: int) -> Front:
