@@ -98,6 +98,10 @@ class Sample:
         digits = math.log(min(self.spread, self.usual) + 1e-300) - error - math.log(self.count) / 2
         return self.count * error + cost + fitted * max(digits, 0)
 
+    def log_error(self, squares: float) -> float:
+        """The error as a `Law` has it, from the sum of the squared residuals."""
+        return math.log(self.usual) + math.log(squares + ROUNDING**2) / 2
+
     def is_exact(self, law: Law) -> bool:
         return law.error < math.log(3 * ROUNDING * self.usual)
 
@@ -118,7 +122,7 @@ class Sample:
             return math.inf
         orders = Orders(rules, 30, 0.0, self.fitted, ROUNDING**2, math.inf)
         error = tune(table, self.rows[noise], workspace(len(table), self.count), orders)
-        return math.log(self.usual) + math.log(error + ROUNDING**2) / 2
+        return self.log_error(error)
 
     def fit(
         self, tree: Node, noise: int, worth: float | None = None, hopeless: float = math.inf,
@@ -155,8 +159,7 @@ class Sample:
         error = evaluate(table, self.rows[noise])[0]
         if error == math.inf:
             return None
-        error = math.log(self.usual) + math.log(error + ROUNDING**2) / 2
-        return Law(table, noise, error, costs[best])
+        return Law(table, noise, self.log_error(error), costs[best])
 
     def _neighbours(self, columns: tuple[int, ...]) -> Ints:
         """Each row's three nearest, by the ranks of some columns."""
@@ -210,7 +213,7 @@ class Problem:
         if self.many.count == len(self._observed.y):
             return 0.0
         residuals = self._all.residuals(law)
-        error = math.log(self.many.usual) + math.log(residuals @ residuals + ROUNDING**2) / 2
+        error = self._all.log_error(float(residuals @ residuals))
         return (law.error - self.many.shift) - (error - self._all.shift)
 
     def whole(self, observed: Observations) -> Sample:

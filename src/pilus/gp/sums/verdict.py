@@ -22,7 +22,7 @@ from pilus.gp.laws.finishing import (
 )
 from pilus.gp.laws.moves import release
 from pilus.gp.laws.nodes import Node
-from pilus.gp.laws.problem import ABSOLUTE, RELATIVE, Law, Problem, Sample
+from pilus.gp.laws.problem import ABSOLUTE, RELATIVE, ROUNDING, Law, Problem, Sample
 from pilus.gp.laws.steps import LONG_LAW, Laws
 from pilus.gp.laws.tidying import tidy
 from pilus.gp.laws.writing import law_of
@@ -123,7 +123,7 @@ def _better(law: Law, rival: Formula, problem: Problem, whole: Observations) -> 
     rows, count, formula = sample.observed, sample.count, written(law, sample)
     ours, theirs = (rows.weights * (f(rows.x) - rows.y) ** 2 for f in (formula, rival))
     error = math.log(theirs.sum() / rows.weights.sum() + 1e-300) / 2 + sample.shift
-    error = max(error, math.log(1e-11 * sample.usual))
+    error = max(error, math.log(ROUNDING * sample.usual))
     if sample.score(law) > sample.described(error, NODE_LENGTH * rival.size + 3, rival.size / 3):
         return False
     if sample.is_exact(law):
