@@ -27,6 +27,7 @@ def of_models(likelihood: Likelihood, tree: Tree) -> Record:
     models, groups = likelihood.models(tree), groups_of(tree.parameters)
     rows: list[Record] = []
     sets: list[Charset] = []
+    taken: set[str] = set()
     values = likelihood.by_pattern(tree) * likelihood.patterns.weights
     for members in groups:
         model, row, parts = (
@@ -37,15 +38,16 @@ def of_models(likelihood: Likelihood, tree: Tree) -> Record:
         columns = np.sort(np.concatenate([part.partition.columns for part in parts]))
         name = re.sub(r"[^A-Za-z0-9_.]", "_", group_name(likelihood, members))
         name = f"p{name}" * name.isdigit() or name
-        while name.lower() in (other.name.lower() for other in sets):
+        while name.lower() in taken:
             name += "_"
-        length = row[SPEED] * likelihood.length_among(tree, members)
-        sets.append(Charset(name, columns, model.fitted(row), length=length))
+        taken.add(name.lower())
+        fitted, length = model.fitted(row), row[SPEED] * likelihood.length_among(tree, members)
+        sets.append(Charset(name, columns, fitted, length=length))
         rows.append(
             {
                 "name": name, "columns": ranges_text(columns) if len(models) > 1 else "",
                 "sites": sum(part.sites for part in parts), "model": model.name,
-                "fitted_model": model.fitted(row), "rate": float(row[SPEED]),
+                "fitted_model": fitted, "rate": float(row[SPEED]),
                 "log_likelihood": float(sum(values[part.columns].sum() for part in parts)),
                 "parameters": model.values(row),
             }
