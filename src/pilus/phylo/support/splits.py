@@ -24,7 +24,8 @@ def inner_branches(
     patterns: Patterns, links: Array, lengths: Floats
 ) -> Iterator[tuple[Branch, int]]:
     """Each inner branch that is not collapsed, with the name of its split, in a walk's order."""
-    order, parents, names, above = _walked(links, lengths)
+    order, parents, names, _ = splits(links)
+    above = _above(links, lengths, parents)
     # Under +ASC the lengths refer to more sites than the alignment has.
     variable = patterns.weights[patterns.shared == 0].sum()
     shortest = LEAST_CHANGES / max(patterns.sites, 2 * variable / lengths.sum())
@@ -43,8 +44,8 @@ def consensus(trees: Sequence[Shape], counts: Counter[int]) -> tuple[Around, dic
     tips, lengths, found = len(trees[0][0]) // 2 + 1, Counter[int](), Counter[int]()
     clades: dict[int, list[int]] = {}
     for tree in trees:
-        order, _, names, above = _walked(*tree[:2])
-        sizes, own = splits(tree[0])[3], names.tolist()
+        order, parents, names, sizes = splits(tree[0])
+        above, own = _above(tree[0], tree[1], parents), names.tolist()
         for at, node in enumerate(order.tolist()):
             if node < tips or not at or 2 * counts[own[node]] > len(trees):
                 lengths[own[node]] += above[node]
@@ -64,7 +65,6 @@ def consensus(trees: Sequence[Shape], counts: Counter[int]) -> tuple[Around, dic
     return around, labels
 
 
-def _walked(links: Array, lengths: Floats) -> tuple[Array, Array, Array, Floats]:
-    """The walk from tip 0, and each node's parent, its clade's name and the length above it."""
-    order, parents, names, _ = splits(links)
-    return order, parents, names, (lengths * (links == parents[:, None])).sum(axis=1)
+def _above(links: Array, lengths: Floats, parents: Array) -> Floats:
+    """The length from each node to its parent."""
+    return np.asarray((lengths * (links == parents[:, None])).sum(axis=1))
