@@ -22,7 +22,15 @@ from pilus.numerics.arrays import Array, Floats
 from pilus.phylo.data.topology import Tree, set_length, split_names, splits
 from pilus.phylo.likelihood.quartets import interchange
 from pilus.phylo.likelihood.workspace import NO_LENGTH
-from pilus.phylo.search.steps import Climb, Smooth, TreeStep, advance_alone, likelihood_of, trial
+from pilus.phylo.search.steps import (
+    Climb,
+    Smooth,
+    TreeStep,
+    advance_alone,
+    likelihood_of,
+    set_trial,
+    trial,
+)
 from pilus.phylo.support.alrt import next_gains
 from pilus.phylo.support.samples import Samples
 from pilus.phylo.support.splits import Shape
@@ -153,7 +161,7 @@ def _find(
     links, lengths, sample = item
 
     def begin(dish: Dish) -> None:
-        dish.memory["trial"] = list(Tree(links, lengths, parameters).copy())
+        set_trial(dish, Tree(links, lengths, parameters))
         if sample >= 0:
             dish.memory["weights"] = offer.samples.weights(sample)
 
