@@ -178,11 +178,11 @@ def _given_trees(tree: inputs.FilePath, space: Trees, options: PhyloOptions) -> 
     if options.fixed_lengths and any(map(math.isnan, trees[0].lengths[1:])):
         raise InputError(f"{source} has branches with no length; give them, or let them be fitted")
     shapes = [space.taxa.arrays(nodes, source) for nodes in trees]
-    for links, lengths in shapes if space.constraint else ():
-        assert space.constraint
-        if options.score and not space.constraint.holds(links):
-            raise InputError(f"{source} lacks a clade of the constraint; score it without one")
-        space.constraint.impose(links, lengths)
+    if constraint := space.constraint:
+        for links, lengths in shapes:
+            if options.score and not constraint.holds(links):
+                raise InputError(f"{source} lacks a clade of the constraint; score it without one")
+            constraint.impose(links, lengths)
     return space.genes(shapes)
 
 
