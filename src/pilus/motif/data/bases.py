@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
 from typing import TypeVar
 
 import numpy as np
@@ -13,6 +12,7 @@ import numpy as np
 from pilus.engine.workers.threads import side_by_side
 from pilus.numerics.arrays import Array, Floats, Ints
 from pilus.numerics.jit import kernel
+from pilus.numerics.spans import spans
 
 UNKNOWN = 4
 """The code of a base that no motif matches. A, C, G and T are 0 to 3."""
@@ -21,7 +21,7 @@ WORD = 4
 PADDING = 256
 """Lets a kernel read a vector of pairs at each column of the last window."""
 
-PART_BASES, MOST_PARTS = 300_000, 32
+PART_BASES = 300_000
 """Workers share a pass over the sequences in parts of at least PART_BASES."""
 
 T = TypeVar("T")
@@ -137,9 +137,8 @@ class Bases:
 
 
 def slices(count: int, parts: float) -> list[slice]:
-    """Cut `count` things into about so many even parts, but into 1 to MOST_PARTS."""
-    parts = max(min(int(parts), count, MOST_PARTS), 1)
-    return [slice(*ends) for ends in pairwise(count * k // parts for k in range(parts + 1))]
+    """The `spans` of `count` things in about so many parts, as slices."""
+    return [slice(*ends) for ends in spans(count, parts)]
 
 
 def starts_of(lengths: Ints) -> Ints:
