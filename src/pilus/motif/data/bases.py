@@ -85,13 +85,25 @@ class Bases:
     @cached_property
     def runs(self) -> tuple[Ints, Ints]:
         """Of the runs of known bases: the first of each sequence, then their count; and lengths."""
+        edges = self._edges()
+        return edges[::2].searchsorted(self.starts), edges[1::2] - edges[::2]
+
+    @cached_property
+    def extents(self) -> tuple[Ints, Ints]:
+        """The place of each sequence's first known base, and that after its last."""
+        edges = np.append(self._edges(), 0)
+        bounds = edges[:-1:2].searchsorted(self.starts)
+        firsts, empty = edges[2 * bounds[:-1]], np.diff(bounds) == 0
+        return firsts, np.where(empty, firsts, edges[2 * bounds[1:] - 1])
+
+    def _edges(self) -> Ints:
+        """The start and the end of each run of known bases, in turn."""
 
         def find(_: slice, span: slice) -> Ints:
             edges = np.flatnonzero(np.diff(self.codes[span] == UNKNOWN, prepend=True))
             return np.asarray(edges + span.start)
 
-        edges = np.concatenate(self.in_parts(find))
-        return edges[::2].searchsorted(self.starts), edges[1::2] - edges[::2]
+        return np.concatenate(self.in_parts(find))
 
     @cached_property
     def pairs(self) -> Array:

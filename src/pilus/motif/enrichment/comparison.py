@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pilus.motif.data.bases import UNKNOWN, Bases, composition
+from pilus.motif.data.bases import composition
 from pilus.motif.data.contrast import GROUPS, SHUFFLED, TEST, Contrast
 from pilus.motif.matrices.significance import GENOMIC_ODDS, log_normal_tail, log_tail
 from pilus.motif.matrices.weights import best_sites, log_odds, score_tails
@@ -95,7 +95,7 @@ class Comparison:
         """The binomial test of sites near the middle, and the sites by their place."""
         from scipy.special import bdtrc
 
-        firsts, ends = self._extents
+        firsts, ends = self.contrast.bases.extents
         windows = ends[rows] - firsts[rows] - width + 1
         along = (places - firsts[rows] + 0.5) / windows
         log_ps = [0.0]
@@ -132,10 +132,6 @@ class Comparison:
         return (1 + self.contrast.both) * max(float(self.contrast.windows(10).mean()), 10)
 
     @cached_property
-    def _extents(self) -> tuple[Ints, Ints]:
-        return extents(self.contrast.bases)
-
-    @cached_property
     def _design(self) -> Floats:
         """(covariate, sequence): a constant, and those that vary, standardised."""
         bases = self.contrast.bases
@@ -169,11 +165,3 @@ class Comparison:
         products = np.einsum("ij,kj", design * chances * (1 - chances), design)
         curvature: Floats = products + ridge * np.eye(len(design))
         return curvature
-
-
-def extents(bases: Bases) -> tuple[Ints, Ints]:
-    """The place of each sequence's first known base, and that after its last."""
-    edges = np.append(np.flatnonzero(np.diff(bases.codes == UNKNOWN, prepend=True)), 0)
-    bounds = edges[:-1:2].searchsorted(bases.starts)
-    firsts, empty = edges[2 * bounds[:-1]], np.diff(bounds) == 0
-    return firsts, np.where(empty, firsts, edges[2 * bounds[1:] - 1])

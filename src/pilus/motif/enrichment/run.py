@@ -16,7 +16,7 @@ from pilus.motif.data.inputs import Reader, Records, both_strands, check_sizes
 from pilus.motif.data.repeats import without_later_copies, without_simple_repeats
 from pilus.motif.data.sample import FEWEST, emphasis_of
 from pilus.motif.data.shuffles import order_for, shuffled
-from pilus.motif.enrichment.comparison import Comparison, extents
+from pilus.motif.enrichment.comparison import Comparison
 from pilus.motif.enrichment.result import EnrichedMotif, Enrichment
 from pilus.motif.matrices.similarity import groups_of
 from pilus.motif.matrices.weights import BIT
@@ -126,7 +126,7 @@ def _contrast(
 
 def _cropped(bases: Bases, tests: int, notes: list[str]) -> Bases:
     """Each sequence cut down about its middle to the other set's length of the same rank."""
-    firsts, ends = extents(bases)
+    firsts, ends = bases.extents
     ours, theirs = np.split(lengths := ends - firsts, [tests])
     if 1 / UNLIKE_LENGTHS < ours.mean() / theirs.mean() < UNLIKE_LENGTHS:
         return bases
