@@ -214,7 +214,7 @@ class MotifResult(Result):
         """For each motif, its sites by their place from a sequence's start to its end."""
         bases, positions = self.test.bases, []
         for motif, hits in zip(self.motifs, self._hits, strict=True):
-            rows = bases.starts.searchsorted(hits.places, "right") - 1
+            rows = bases.rows_at(hits.places)
             windows = bases.lengths[rows] - motif.width + 1
             bins = (hits.places - bases.starts[rows] + 0.5) / windows * POSITION_BINS
             positions.append(np.bincount(bins.astype(np.int64), minlength=POSITION_BINS))

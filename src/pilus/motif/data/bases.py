@@ -52,6 +52,10 @@ class Bases:
     def lengths(self) -> Ints:
         return np.diff(self.starts) - 1
 
+    def rows_at(self, places: Ints) -> Ints:
+        """The sequence in which each of some places of `codes` lies."""
+        return self.starts.searchsorted(places, "right") - 1
+
     def where(self, kept: Array) -> Bases:
         """The sequences whose flag is set."""
         if kept.all():

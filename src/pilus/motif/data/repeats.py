@@ -91,7 +91,7 @@ def without_simple_repeats(bases: Bases, both: bool) -> tuple[Bases, dict[str, f
 
     for period, least in enumerate(LEAST_SCORES, 1):
         spans = np.concatenate(bases.in_parts(partial(runs_of, period, least)))
-        rows = bases.starts.searchsorted(spans[:, 0], "right")
+        rows = bases.rows_at(spans[:, 0])
         units = codes[spans[:, 1, None] + np.arange(-period, 0)].astype(np.int64)
         turns = np.add.outer(np.arange(period), np.arange(period)) % period
         strands = (units, 3 - units[:, ::-1])[: 1 + both]

@@ -122,7 +122,7 @@ class SiteWriter:
         ])  # fmt: skip
 
     def _placed(self, hits: Hits, widths: Ints | int) -> Placed:
-        rows = self.records.bases.starts.searchsorted(hits.places, "right") - 1
+        rows = self.records.bases.rows_at(hits.places)
         starts = hits.places - self.records.bases.starts[rows]
         first, end, reverse = self._spans[:, rows]
         firsts = np.where(reverse, end - starts - widths, first + starts)

@@ -115,7 +115,7 @@ def all_sites(bases: Bases, weights: Ints, threshold: int, both: bool) -> Hits:
 def occupancy(bases: Bases, weights: Ints, both: bool) -> Floats:
     """For each sequence, log2 of 1 plus the sum of those windows' odds that reach 1."""
     hits = all_sites(bases, weights, 0, both)
-    rows = bases.starts.searchsorted(hits.places, "right") - 1
+    rows = bases.rows_at(hits.places)
     bits: Floats = np.log2(1 + np.bincount(rows, np.exp2(hits.scores / BIT), len(bases)))
     return bits
 

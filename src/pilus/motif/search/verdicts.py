@@ -103,7 +103,7 @@ def is_remnant(sample: Sample, motif: Memory) -> bool:
     if motif["test_share"] >= RARE or (sample.groups == CONTROL).any():
         return False
     hits = all_sites(sample.unmasked, motif["weights"], motif["threshold"], motif["both"])
-    rows = sample.unmasked.starts.searchsorted(hits.places, "right")
+    rows = sample.unmasked.rows_at(hits.places)
     masked = sample.bases.codes[hits.places + len(motif["weights"]) // 2] == UNKNOWN
     return len(set(rows[masked].tolist())) >= max(MASKED * len(set(rows.tolist())), FEWEST_MASKED)
 
