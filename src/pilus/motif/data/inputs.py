@@ -17,7 +17,7 @@ from pilus.formats.bed import Interval, interval_in, is_bed, parse_bed
 from pilus.formats.text import read_text
 from pilus.motif.data.bases import UNKNOWN, Bases, starts_of
 from pilus.motif.data.genome import File as File
-from pilus.motif.data.genome import Visitor, chromosomes, cut, plain_name
+from pilus.motif.data.genome import chromosomes, cut, plain_name
 from pilus.motif.data.matched import Pool
 from pilus.numerics.alphabets import BASES, GAPS, IUPAC, guess_alphabet
 from pilus.numerics.alphabets import UNKNOWN as ANY_RESIDUE
@@ -161,15 +161,14 @@ class Reader:
     ) -> tuple[Records, list[str]]:
         if self.genome is None:
             raise InputError(f"{source} holds intervals; name their genome's FASTA with --genome")
-        pool = Pool([self.peak_width or peak.end - peak.start for peak in peaks])
-        visit: Visitor | None = pool.add if draws else None
+        pool = Pool([self.peak_width or x.end - x.start for x in peaks]) if draws else None
+        visit = pool.add if pool else None
         peaks, sequences, notes = cut(peaks, source, self.genome, self.peak_width, visit)
         records = self._records(source, [peak.name for peak in peaks], sequences)
         columns = np.array([(peak.signal, peak.score) for peak in peaks], np.float64).T
         scores = next((x for x in columns if np.isfinite(x).all() and np.ptp(x) > 0), None)
-        return replace(records, scores=scores, notes=notes), pool.matched(
-            sequences
-        ) if draws else []
+        windows = pool.matched(sequences) if pool else []
+        return replace(records, scores=scores, notes=notes), windows
 
 
 def check_sizes(sets: list[Records], masked: bool) -> None:
