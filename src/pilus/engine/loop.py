@@ -7,12 +7,12 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from time import perf_counter
-from typing import TypeAlias, cast
+from typing import TypeAlias
 
 from pilus.engine.dish import UNLIMITED, Dish
 from pilus.engine.history import summarise
 from pilus.engine.population import Genes, Population, join
-from pilus.engine.protocols import Checked, Plan, Search, Step
+from pilus.engine.protocols import Plan, Search, Step, check_steps
 from pilus.engine.state import BETWEEN_GENERATIONS, State
 from pilus.engine.stops import Progress, Stops
 from pilus.engine.tasks import Tasks, TaskState, run_stretch
@@ -275,9 +275,7 @@ class Loop:
 
 def _empty_dishes(search: Search, state: State) -> list[Dish]:
     """Check a search, and make its dishes. Their first step fills them."""
-    for step in (*search.opening, *search.steps, *search.meetings):
-        if issubclass(type(step), Checked):  # unlike `isinstance`, this remembers its answer
-            cast(Checked, step).check(search.space)
+    check_steps((*search.opening, *search.steps, *search.meetings), search.space)
     total = search.size * search.dishes
     if search.initial is not None and len(search.initial[0]) > total:
         raise InputError(

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias, runtime_checkable
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias, cast, runtime_checkable
 
 from pilus.engine.archive import Archive
 from pilus.engine.population import Genes, Population
@@ -62,6 +62,13 @@ class Checked(Protocol):
 
     def check(self, space: Space) -> None:
         """Raise `InputError` for any other space. It is called before any work."""
+
+
+def check_steps(steps: Iterable[object], space: Space) -> None:
+    """Have each step or meeting that is `Checked` check the space."""
+    for step in steps:
+        if issubclass(type(step), Checked):  # unlike `isinstance`, this remembers its answer
+            cast(Checked, step).check(space)
 
 
 class Fitness:

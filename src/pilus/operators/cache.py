@@ -10,7 +10,7 @@ import numpy as np
 
 from pilus.engine.dish import Dish
 from pilus.engine.population import Population
-from pilus.engine.protocols import Checked, Memory, Search, Step, Work
+from pilus.engine.protocols import Memory, Search, Step, Work, check_steps
 from pilus.engine.tasks import Tasks
 from pilus.numerics.arrays import Array, Flags, Floats, Ints
 from pilus.numerics.jit import kernel
@@ -36,9 +36,7 @@ def new_table(room: int, total: float, objectives: int = 1) -> Memory:
 
 def cached(search: Search, table: Memory, patience: int = 20) -> Search:
     """The search with its scores taken from a copy of a table, where they can be."""
-    for step in search.steps:
-        if isinstance(step, Checked):
-            step.check(search.space)
+    check_steps(search.steps, search.space)
     steps = [Cached(step, patience) for step in search.steps]
     return replace(search, steps=steps, opening=[*search.opening, FitnessCache(table)])
 
