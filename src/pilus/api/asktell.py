@@ -17,9 +17,8 @@ from pilus.api.preparation import prepare, queue_of, space_for
 from pilus.api.result import Result
 from pilus.api.run import result_of
 from pilus.engine.dish import Dish
-from pilus.engine.population import Genes, join
+from pilus.engine.population import Genes, join, rows_of
 from pilus.engine.protocols import Fitness
-from pilus.engine.queue import rows_of
 from pilus.engine.runner import checkpoint_file
 from pilus.engine.trials import Answers
 from pilus.errors import CheckpointError, InputError, check_count

@@ -125,6 +125,11 @@ def widened(blocks: Sequence[Floats], least: int = 1) -> Floats:
     return np.concatenate([np.full((len(x), width), np.nan) if bad else x for x, bad in pairs])
 
 
+def rows_of(genes: Genes, rows: Ints | list[int]) -> Genes:
+    """Copy some rows of each gene array."""
+    return tuple([array.take(rows, 0) for array in genes])
+
+
 def join(parts: Sequence[Sequence[Array]]) -> Genes:
     """Concatenate genes or pieces, padding with zeros where their widths differ."""
     joined = []

@@ -10,18 +10,13 @@ import numpy as np
 
 from pilus.engine.dish import UNLIMITED, Dish
 from pilus.engine.loop import Loop
-from pilus.engine.population import Genes, join
+from pilus.engine.population import Genes, join, rows_of
 from pilus.engine.protocols import Proposing
-from pilus.numerics.arrays import Floats, Ints
+from pilus.numerics.arrays import Floats
 
 Key: TypeAlias = tuple[str | bytes, ...]
 Nearest: TypeAlias = Callable[[Genes, Genes], int | None]
 """Which of some genomes a single one stands for, if any."""
-
-
-def rows_of(genes: Genes, rows: Ints | list[int]) -> Genes:
-    """Copy some rows of each gene array."""
-    return tuple([array.take(rows, 0) for array in genes])
 
 
 def _key(genes: Genes, row: int = 0) -> Key:
@@ -125,16 +120,3 @@ class Queue:
             if isinstance(step, Proposing) and not dish.settled:
                 return step
         return self._spare
-
-
-def equal_rows(genome: Genes, genes: Genes) -> list[int]:
-    """The rows that equal a genome."""
-    if not genes:
-        return []
-    same = np.ones(len(genes[0]), np.bool_)
-    for one, many in zip(genome, genes, strict=True):
-        if one.dtype == object:
-            same &= [repr(item) == repr(one[0]) for item in many]
-        else:
-            same &= (many == one).reshape(len(many), -1).all(axis=1)
-    return np.flatnonzero(same).tolist()

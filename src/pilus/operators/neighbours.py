@@ -7,9 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from pilus.engine.dish import Dish
-from pilus.engine.population import Genes, Population, join
+from pilus.engine.population import Genes, Population, join, rows_of
 from pilus.engine.protocols import Space
-from pilus.engine.queue import equal_rows, rows_of
 from pilus.numerics.arrays import Array, Ints, Stream
 from pilus.numerics.streams import generator
 from pilus.spaces.features import features
@@ -103,7 +102,7 @@ def unseen(space: Rows, genes: Array, known: Array) -> Ints:
 
 def nearest(space: Space, genome: Genes, genes: Genes) -> int | None:
     """The row of `genes` that a genome is, but for rounding on its way through a lab."""
-    if same := equal_rows(genome, genes):
+    if same := _equal_rows(genome, genes):
         return same[0]
     if not isinstance(space, Rows):
         return None
@@ -112,3 +111,14 @@ def nearest(space: Space, genome: Genes, genes: Genes) -> int | None:
     gaps = np.abs(places[1:] - places[0])
     fits = np.flatnonzero((gaps <= slack).all(axis=1))
     return int(fits[gaps[fits].sum(axis=1).argmin()]) if len(fits) else None
+
+
+def _equal_rows(genome: Genes, genes: Genes) -> list[int]:
+    """The rows that equal a genome, even if a user's space encodes it as another type."""
+    same = np.ones(len(genes[0]), np.bool_)
+    for one, many in zip(genome, genes, strict=True):
+        if one.dtype == object:
+            same &= [repr(item) == repr(one[0]) for item in many]
+        else:
+            same &= (many == one).reshape(len(many), -1).all(axis=1)
+    return np.flatnonzero(same).tolist()

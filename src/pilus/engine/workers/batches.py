@@ -12,7 +12,7 @@ from typing import Any, TypeAlias, cast
 import numpy as np
 
 from pilus.cores import BLAS_LIMITS, count_in
-from pilus.engine.population import Genes
+from pilus.engine.population import Genes, rows_of
 from pilus.engine.protocols import Fitness, Search
 from pilus.engine.trials import ERROR, Answers
 from pilus.engine.workers.pool import LOST, Job, Pool
@@ -162,8 +162,7 @@ class Batches:
             self._job = fitness, Job(partial(_score, fitness, self.timeout, not self.remote))
         evaluation_ids = _evaluation_ids(evaluation_id, chunks)
         tasks = [
-            (tuple([array.take(chunk, 0) for array in genes]), own)
-            for chunk, own in zip(chunks, evaluation_ids, strict=True)
+            (rows_of(genes, chunk), own) for chunk, own in zip(chunks, evaluation_ids, strict=True)
         ]
         answers: dict[int, Any] = {}
         lost: list[int] = []
