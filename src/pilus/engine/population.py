@@ -114,13 +114,13 @@ class Population:
         return _beats(self.scores, self.violation, other.scores, other.violation, other_rows)
 
 
-def widened(blocks: Sequence[Floats], least: int = 1) -> Floats:
+def widened(blocks: Sequence[Floats]) -> Floats:
     """Stack blocks of a fitness's values. A block of failures is NaN, at the others' width."""
     failed = [bool(np.isnan(block[:, 0]).all()) for block in blocks]
     widths = {block.shape[1] for block, bad in zip(blocks, failed, strict=True) if not bad}
     if len(widths) > 1:
         raise AnswerError("the fitness must return the same count of numbers for each genome")
-    width = widths.pop() if widths else least
+    width = widths.pop() if widths else 1
     pairs = zip(blocks, failed, strict=True)
     return np.concatenate([np.full((len(x), width), np.nan) if bad else x for x, bad in pairs])
 
