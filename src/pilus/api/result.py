@@ -238,9 +238,8 @@ class Result:
             )
         if self.failures:
             lines.append(f"{self.failures:,} evaluations gave NaN or failed, and ranked last")
-            lines += [
-                f"the first failure: {cause}" for cause in [self.state.first_error()] if cause
-            ]
+            if cause := self.state.first_error():
+                lines.append(f"the first failure: {cause}")
         reason = self.stop_reason
         ending = reason if reason.endswith("ed") else f"stopped by {reason}"
         return [

@@ -112,9 +112,8 @@ class Runner:
             self.loop = Loop(plan, stops, seed)
         if self._shared:
             self.loop.run_tasks = partial(share_tasks, self._shared, self._stopped)
-            if (
-                stops.max_evaluations is None and timeout is None
-            ) or self.loop.search.fitness.by_dish:
+            unlimited = stops.max_evaluations is None and timeout is None
+            if unlimited or self.loop.search.fitness.by_dish:
                 self.loop.share_dishes = Islands(self.loop, self._shared, self._glance)
         self.loop.attend, self.loop.alarm = self.attend, 0.0
         self._bar: Bar | None = None
