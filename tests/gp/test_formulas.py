@@ -36,7 +36,7 @@ def test_every_form_agrees_with_predict(name, tmp_path):
         np.testing.assert_allclose(gp.parse(model.formula, model.names)(NEW), expected, 1e-9, 1e-9)
         if name == "sums":
             nodes = sum(1 for _ in sympy.preorder_traversal(model.sympy()))
-            assert nodes == pytest.approx(model.size, rel=0.15, abs=2)
+            assert nodes == pytest.approx(model.size, rel=0.1)
     result.model.save(tmp_path / "model.json")
     assert gp.load_model(tmp_path) == result.model
 
